@@ -1,0 +1,45 @@
+"""labkit: Huawei's Ascend stack, emulated on a CPU, and a course built on it.
+
+`asc` and `acl` are the real APIs. The other names here are labkit's own.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from labkit import acl, asc, views
+    from labkit.compiler.diagnostics import CompileError
+    from labkit.device.findings import KernelError, LabkitError
+    from labkit.grading import CheckFailed, check, hint
+    from labkit.magics import load_ipython_extension
+    from labkit.runtime.recording import last_trace, record
+    from labkit.toolkit import ascendc
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CheckFailed", "CompileError", "KernelError", "LabkitError", "acl", "asc", "ascendc", "check",
+    "hint", "last_trace", "load_ipython_extension", "record", "views",
+]  # fmt: skip
+
+# Imported on first use, so that `from labkit import asc` does not wait for the widgets.
+_HOMES = {
+    "CheckFailed": "grading",
+    "CompileError": "compiler.diagnostics",
+    "KernelError": "device.findings",
+    "LabkitError": "device.findings",
+    "ascendc": "toolkit",
+    "check": "grading",
+    "hint": "grading",
+    "last_trace": "runtime.recording",
+    "load_ipython_extension": "magics",
+    "record": "runtime.recording",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"labkit.{_HOMES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"labkit.{name}")
+    raise AttributeError(f"module 'labkit' has no attribute {name!r}")

@@ -1,0 +1,46 @@
+"""Python errors that are really mistakes in the use of the kernel API."""
+
+import traceback
+
+from labkit.asc._values import NotEmulated
+from labkit.asc._watchdog import Stalled
+from labkit.device.core import Core, stalled
+from labkit.device.findings import KernelError, Kind
+from labkit.device.source import Location
+from labkit.device.tensor import Tensor
+from labkit.runtime.python_launch import learners_frames
+
+_TENSOR_FIELDS = frozenset(Tensor.__slots__)
+
+
+def explain(core: Core, error: BaseException) -> None:
+    """Raise a finding in place of `error` where one says more. Other errors stay as they are."""
+    frames = learners_frames(error)
+    steps = list(traceback.walk_tb(frames))
+    where = (steps[-1][0].f_code.co_filename, steps[-1][1]) if steps else core.last_line()
+    if finding := _as_finding(core, error, where):
+        raise finding.with_traceback(frames) from None
+
+
+def _as_finding(core: Core, error: BaseException, where: Location) -> KernelError | None:
+    if isinstance(error, Stalled):
+        return stalled(core, where)
+    if isinstance(error, NotEmulated):
+        return core.fatal(Kind.UNSUPPORTED, where, str(error), error.fix)
+    if not isinstance(error, AttributeError) or error.name is None:
+        return None
+    owner = type(error.obj)
+    if error.name in _TENSOR_FIELDS and not _raised_by_learner(error):
+        message = f"expected a LocalTensor or a GlobalTensor, but got a {owner.__name__}"
+        fix = "a pointer becomes a GlobalTensor by set_global_buffer; a queue gives a LocalTensor"
+        return core.fatal(Kind.BAD_ARGUMENT, where, message, fix)
+    if owner.__module__.startswith("labkit.asc"):
+        known = ", ".join(name for name in dir(owner) if not name.startswith("_"))
+        message = f"labkit does not emulate {owner.__name__}.{error.name}"
+        return core.fatal(Kind.UNSUPPORTED, where, message, f"it has {known}")
+    return None
+
+
+def _raised_by_learner(error: BaseException) -> bool:
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return not frame.f_globals.get("__name__", "").startswith("labkit.")

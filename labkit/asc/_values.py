@@ -1,0 +1,49 @@
+"""Compile-time values, loops, and the core that is running now."""
+
+import builtins
+from typing import Any, Generic, NoReturn, TypeVar
+
+from labkit.device.core import Core
+from labkit.runtime.errors import bad_argument
+
+T = TypeVar("T")
+
+range = static_range = builtins.range
+
+
+class ConstExpr(Generic[T]):
+    """Marks a parameter whose value is known when the kernel is compiled."""
+
+    def __init__(self, value: T) -> None:
+        self.value: T = value.value if isinstance(value, ConstExpr) else value
+
+
+def ceildiv(x: int, y: int) -> int:
+    return -(-x // y)
+
+
+class NotEmulated(AttributeError):
+    """A name that labkit does not have. Inside a kernel, it becomes an `unsupported` finding."""
+
+    def __init__(self, name: str, similar: str = "") -> None:
+        super().__init__(f"labkit does not emulate {name}")
+        self.fix = f"did you mean {similar}?" if similar else ""
+
+
+class _NoCore:
+    def __getattr__(self, name: str) -> NoReturn:
+        message = "this belongs in a kernel, and none is running"
+        raise bad_argument(
+            message, "put it in an @asc.jit function, and launch that: f[cores](...)"
+        )
+
+
+class _Running:
+    __slots__ = ("core",)
+
+    def __init__(self) -> None:
+        self.core: Core = NO_CORE
+
+
+NO_CORE: Any = _NoCore()
+running = _Running()

@@ -1,0 +1,5 @@
+"""`asc.lib`"""
+
+from labkit.asc.lib import runtime
+
+__all__ = ["runtime"]

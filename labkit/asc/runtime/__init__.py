@@ -1,0 +1,5 @@
+"""`asc.runtime`"""
+
+from labkit.asc.runtime import config
+
+__all__ = ["config"]

@@ -1,0 +1,71 @@
+"""The `labkit` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import labkit
+
+_JUPYTER_OPTIONS = (
+    "port",
+    "ip",
+    "browser",
+)  # known here, so that their values are not taken for DIR
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    options, rest = parser.parse_known_args(arguments)
+    if rest and options.command != "lab":
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    try:
+        # Each command imports only what it needs, so that `doctor` works on a broken install.
+        if options.command == "run":
+            from labkit.cli.run import run
+
+            return run(options.file, options.arguments, options.soc)
+        if options.command == "lab":
+            from labkit.cli.lab import lab
+
+            given = {name: getattr(options, name) for name in _JUPYTER_OPTIONS}
+            rest += [f"--{name}={value}" for name, value in given.items() if value]
+            return lab(options.folder, rest, options.copy_only)
+        from labkit.cli.doctor import doctor
+
+        return doctor()
+    except KeyboardInterrupt:
+        print("labkit: interrupted", file=sys.stderr)
+        return 130
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        print(f"labkit: error: {cause}", file=sys.stderr)
+        return 2
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="labkit", description="Learn Ascend without an NPU.")
+    parser.add_argument("--version", action="version", version=f"labkit {labkit.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    lab = commands.add_parser(
+        "lab",
+        help="open your copy of the course in JupyterLab",
+        epilog="Other options go to JupyterLab. Join each to its value with =.",
+        allow_abbrev=False,
+    )
+    lab.add_argument(
+        "folder", metavar="DIR", nargs="?", type=Path, help="your copy (default: ~/labkit-course)"
+    )
+    for option in _JUPYTER_OPTIONS:
+        lab.add_argument(f"--{option}", help="passed to JupyterLab")
+    lab.add_argument("--copy-only", action="store_true", help="make or update the copy, and stop")
+
+    run = commands.add_parser("run", help="run a .py, .asc or .cpp program on the emulated device")
+    run.add_argument("--soc", help="Ascend910B1 (the default), Ascend910B3 or Ascend910B4")
+    run.add_argument("file", metavar="FILE", type=Path)
+    run.add_argument("arguments", metavar="ARGS", nargs=argparse.REMAINDER)
+
+    commands.add_parser("doctor", help="say what is missing, and how to get it")
+    return parser

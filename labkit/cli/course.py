@@ -1,0 +1,95 @@
+"""The learner's own copy of the course, and bringing it up to date without losing their work."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from labkit.device import source
+
+FOLDERS = ("notebooks", "exercises")
+MANIFEST = ".labkit-course.json"
+MANIFEST_VERSION = 1
+
+
+def shipped_root() -> Path:
+    """Inside the package when it is installed; beside it in a checkout."""
+    package = Path(__file__).parent.parent
+    return package / "course" if (package / "course").is_dir() else package.parent
+
+
+def shipped_notebooks(root: Path) -> list[Path]:
+    return [path for folder in FOLDERS for path in sorted((root / folder).glob("*.ipynb"))]
+
+
+def update(shipped: Path, copy: Path) -> list[str]:
+    """Make or update the copy. Returns what the learner should be told."""
+    given = _read_manifest(copy / MANIFEST)
+    messages = []
+    for original in shipped_notebooks(shipped):
+        name = original.relative_to(shipped).as_posix()
+        target, content = copy / name, original.read_bytes()
+        new = fingerprint(content)
+        if not target.exists():
+            _write(target, content)
+        elif given.get(name) != new and (theirs := fingerprint(target.read_bytes())) != new:
+            if theirs is not None and theirs == given.get(name):
+                _write(target, content)
+                messages.append(f"Updated {name}.")
+            else:
+                beside = _free_name(target, new)
+                if not beside.exists():
+                    _write(beside, content)
+                messages.append(f"You have edited {name}, so the new version is {beside.name}.")
+        given[name] = new
+    manifest = {"version": MANIFEST_VERSION, "notebooks": given}
+    _write(copy / MANIFEST, json.dumps(manifest, indent=1).encode())
+    return messages
+
+
+def cells(content: bytes) -> list[tuple[str, str]]:
+    """Each cell's type and source."""
+    listed = json.loads(source.decode(content))["cells"]
+    return [(cell["cell_type"], "".join(cell["source"]).replace("\r\n", "\n")) for cell in listed]
+
+
+def fingerprint(content: bytes) -> str | None:
+    """A hash of the cell sources: running or saving a notebook keeps it. None if damaged."""
+    try:
+        written = [cell for cell in cells(content) if cell[1].strip()]  # Shift+Enter adds a blank
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return None
+    return hashlib.sha256(json.dumps(written).encode()).hexdigest()
+
+
+def _free_name(target: Path, new: str | None) -> Path:
+    """A name beside `target` that is unused, or that already holds this version."""
+    number = 1
+    while True:
+        path = target.with_stem(f"{target.stem} (new{f' {number}' * (number > 1)})")
+        if not path.exists() or fingerprint(path.read_bytes()) == new:
+            return path
+        number += 1
+
+
+def _read_manifest(path: Path) -> dict[str, Any]:
+    """Without a readable one, every notebook that differs counts as edited, which loses nothing."""
+    try:
+        manifest = json.loads(source.decode(path.read_bytes()))
+        version, notebooks = int(manifest["version"]), dict(manifest["notebooks"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError, RecursionError):
+        return {}
+    if version > MANIFEST_VERSION:
+        raise OSError(f"{path.parent} was made by a later labkit: upgrade, or name another folder")
+    return notebooks
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        partial.write_bytes(content)
+        os.replace(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)

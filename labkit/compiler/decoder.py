@@ -1,0 +1,117 @@
+"""Reading a kernel's batches, and running them on a core. `labkit/emit.h` writes them."""
+
+import struct
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from labkit.bridge.channel import pack, unpack
+from labkit.compiler.binary import Binary, Entry, Parameter
+from labkit.compiler.tables import NEW_SITE
+from labkit.device import source
+from labkit.device.core import Core
+from labkit.device.dtypes import DTYPES
+from labkit.device.findings import Kind
+from labkit.device.instructions.table import INSTRUCTIONS
+from labkit.device.source import Location
+from labkit.device.tensor import Tensor
+
+Take = Callable[[], int]
+"""Gives the next word of a batch."""
+
+_Site = tuple[Callable[..., Any], str, bool, Location]
+_new = object.__new__
+
+
+class Decoder:
+    """Knows the call sites that a library has described since the worker entered it."""
+
+    def __init__(self) -> None:
+        self._sites: dict[int, _Site] = {}
+        self._handles: list[Any] = []
+        self.first_handle = 1
+
+    def begin_block(self) -> None:
+        """Handles count on, so that one kept in a static variable is known to be stale."""
+        self.first_handle += len(self._handles)
+        self._handles = []
+
+    def run(self, core: Core, binary: Binary, payload: bytearray) -> Any:
+        """Run a batch, and return its last result. This loop is most of a launch's time."""
+        words = iter(unpack(payload))
+        take, sites, handles, first = words.__next__, self._sites, self._handles, self.first_handle
+        find, result = core.memory.find, None
+        for slot in words:
+            if slot == NEW_SITE:
+                slot = take()
+                sites[slot] = _site(take, core, binary)
+                continue
+            instruction, signature, mints, where = sites[slot]
+            operands: list[Any] = [core, where]
+            for letter in signature:
+                if letter == "l":
+                    tensor, index = _new(Tensor), take() - first
+                    tensor._home = buffer = (
+                        handles[index] if index >= 0 else _no_memory(core, where)
+                    )
+                    tensor._address, tensor.dtype = buffer.address + take(), DTYPES[take()]
+                    operands.append(tensor)
+                elif letter == "h":
+                    index = take() - first
+                    operands.append(handles[index] if index >= 0 else None)
+                elif letter == "n":
+                    operands.append(take())
+                elif letter == "g":
+                    tensor, base = _new(Tensor), take()
+                    tensor._address, tensor.dtype = base + take(), DTYPES[take()]
+                    tensor._home = find(base) or find(tensor._address)
+                    operands.append(tensor)
+                else:
+                    operands.append(_RARE_OPERANDS[letter](take))
+            result = instruction(*operands)
+            if mints:
+                handles.append(result)
+        return result
+
+
+def _no_memory(core: Core, where: Location) -> NoReturn:
+    fix = "assign it from AllocTensor, DeQue or Get"
+    raise core.fatal(Kind.BAD_ARGUMENT, where, "this LocalTensor has no memory", fix)
+
+
+def answer(result: Any) -> bytes:
+    return struct.pack("d", result) if isinstance(result, float) else pack(int(result or 0))
+
+
+def entries(payload: bytearray) -> list[Entry]:
+    words = unpack(payload)[::-1]
+    found: list[Entry] = []
+    while words:
+        signature, (name, *names), chosen = _text(words.pop), _text(words.pop).split(), words.pop()
+        parameters = []
+        for parameter in names:
+            kind, code, size, offset = (words.pop() for _ in range(4))
+            dtype = DTYPES[code] if code >= 0 else None
+            parameters.append(Parameter(parameter, chr(kind), dtype, size, offset))
+        found.append(Entry(len(found), name, signature, tuple(parameters), bool(chosen)))
+    return found
+
+
+def _text(take: Take) -> str:
+    length = take()
+    return source.decode(pack(*(take() for _ in range(0, length, 8)))[:length])
+
+
+def _site(take: Take, core: Core, binary: Binary) -> _Site:
+    op, signature, mints, file, line = _text(take), _text(take), take(), _text(take), take()
+    if file:
+        where = binary.rename(file), line
+    else:
+        where = binary.lines.first_in_source([line]) or core.last_line()
+    return INSTRUCTIONS[op], signature, bool(mints), where
+
+
+_RARE_OPERANDS: dict[str, Callable[[Take], Any]] = {
+    "s": _text,
+    "t": lambda take: DTYPES[take()],
+    "d": lambda take: struct.unpack("d", pack(take()))[0],
+}

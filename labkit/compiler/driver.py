@@ -1,0 +1,107 @@
+"""Compiling a source: preprocess it, rewrite it, and build what is not in the cache."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from labkit.compiler import cache, diagnostics
+from labkit.compiler.diagnostics import CompileError
+from labkit.compiler.rewrite import Rewritten, rewrite
+from labkit.compiler.toolchain import PACKAGE, Rejected, Toolchain
+from labkit.device import source
+
+SIZE_LIMIT_BYTES = 16 << 20
+DROP_UNUSED = "-Wl,-dead_strip" if sys.platform == "darwin" else "-Wl,--gc-sections"
+
+# A cell has a new name at each run. The compiler sees this one, so that the cache still serves.
+_STAND_IN = "labkit-source.asc"
+
+# Without optimisation, compiling is quickest and every access keeps its line.
+_OBJECT_FLAGS = ("-std=c++17", "-O0", "-gdwarf-4", "-g1", "-fPIC", "-ffunction-sections", "-pipe")
+_DEVICE_FLAGS = ("-fsanitize=thread", "-fvisibility=hidden", "-fdata-sections")
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    """The file name in messages."""
+    text: str
+    folder: Path = field(default_factory=Path.cwd)
+    """Where `#include "..."` looks first."""
+    is_file: bool = False
+
+    def __post_init__(self) -> None:
+        if len(self.text) > SIZE_LIMIT_BYTES:
+            raise CompileError(f"{self.name} is over the limit of {SIZE_LIMIT_BYTES >> 20} MiB")
+        if "\0" in self.text:
+            raise CompileError(f"{self.name} is not a text file")
+        source.remember(self.name, self.text)
+
+    @classmethod
+    def read(cls, path: Path) -> "Source":
+        with open(path, "rb") as file:
+            data = file.read(SIZE_LIMIT_BYTES + 1)
+        if len(data) > SIZE_LIMIT_BYTES:
+            raise CompileError(f"{path} is over the limit of {SIZE_LIMIT_BYTES >> 20} MiB")
+        return cls(str(path), source.decode(data), path.absolute().parent, is_file=True)
+
+    def rename(self, file: str) -> str:
+        """A file name as the compiler gave it, in the learner's terms."""
+        return self.name if os.path.basename(file) == os.path.basename(self.alias) else file
+
+    @property
+    def alias(self) -> str:
+        return self.name if self.is_file else _STAND_IN
+
+
+@contextmanager
+def explained(origin: Source) -> Iterator[None]:
+    """Turn the compiler's refusal into a CompileError at the learner's lines."""
+    try:
+        yield
+    except Rejected as error:
+        log = str(error)
+        raise CompileError(diagnostics.explain(log, origin.rename) or log.strip(), log) from None
+
+
+def translate(toolchain: Toolchain, origin: Source, *, device: bool, tail: str = "") -> Rewritten:
+    """The source as plain C++, for the device pass or the host pass."""
+    quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(origin.alias))
+    text = f'#line 1 "{quoted}"\n{origin.text}\n\n{tail}\n'
+    flags = [*toolchain.flags, *["-DLABKIT_DEVICE_PASS"] * device, "-iquote", str(origin.folder)]
+    output, _ = toolchain.run(
+        *flags, "-include", "labkit/prelude.h", "-E", "-x", "c++", "-", stdin=_encode(text)
+    )
+    return rewrite(output.decode(errors="surrogateescape"), device=device)
+
+
+def compile_object(toolchain: Toolchain, text: str, output: Path, *flags: str) -> str:
+    """Returns the compiler's warnings."""
+    arguments = [*_OBJECT_FLAGS, *flags, "-c", "-x", "c++-cpp-output", "-", "-o", str(output)]
+    return toolchain.run(*arguments, stdin=_encode(text))[1]
+
+
+def device_library(toolchain: Toolchain, origin: Source, translated: Rewritten) -> bytes:
+    """A shared library of the source's kernels. Host code is left out at link time."""
+
+    def build(output: Path) -> None:
+        support = [
+            toolchain.support_object(PACKAGE / "compiler/native" / name, "-DLABKIT_DEVICE_PASS")
+            for name in ("kernel_runtime.cpp", "access_hooks.cpp")
+        ]
+        compiled = output.with_suffix(".o")
+        log = compile_object(toolchain, translated.text, compiled, *_DEVICE_FLAGS)
+        if warnings := diagnostics.explain(log, origin.rename):
+            print(warnings, file=sys.stderr)
+        complete = [] if sys.platform == "darwin" else ["-Wl,--no-undefined", "-ldl"]
+        toolchain.run("-shared", compiled, *support, DROP_UNUSED, *complete, "-o", output)
+
+    name = f"kernels-{cache.digest(toolchain.identity, _encode(translated.text))}.so"
+    return cache.fetch(name, build).read_bytes()
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")

@@ -1,0 +1,6 @@
+// Ascend C for labkit: the real names, each forwarding to the emulated core.
+#pragma once
+
+#include "labkit/instructions.h"
+#include "labkit/queues.h"
+#include "labkit/tensors.h"

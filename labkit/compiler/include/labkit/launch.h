@@ -1,0 +1,111 @@
+// What `__global__` and `<<<...>>>` are rewritten to. See compiler/rewrite.py.
+#pragma once
+
+#include "labkit/emit.h"
+
+namespace labkit {
+
+// The hidden first argument of every kernel.
+struct Launch {
+    int64_t blocks;
+    void* stream;
+    Where where;
+
+    template <typename Unused = decltype(nullptr)>
+    explicit Launch(int64_t blocks, Unused = {}, void* stream = nullptr, LABKIT_WHERE)
+        : blocks(blocks), stream(stream), where(where)
+    {
+    }
+};
+
+// Arguments travel as the bytes of a C struct with one member for each.
+template <typename T>
+constexpr size_t Claim(size_t& used)
+{
+    static_assert(std::is_trivially_copyable_v<T>, "a kernel's arguments must be plain data");
+    size_t offset = (used + alignof(T) - 1) / alignof(T) * alignof(T);
+    used = offset + sizeof(T);
+    return offset;
+}
+
+#ifdef LABKIT_DEVICE_PASS
+
+struct Parameter {
+    char kind;  // 'p' for a pointer, 'n' for a number, 's' for a struct
+    TypeCode type;
+    size_t size;
+    size_t offset;
+};
+
+template <typename T>
+constexpr Parameter Describe(size_t& used)
+{
+    TypeCode type = TypeOf<std::remove_pointer_t<T>>();
+    return {std::is_pointer_v<T> ? 'p' : type.code >= 0 ? 'n' : 's', type, sizeof(T), Claim<T>(used)};
+}
+
+struct Entry {
+    const char* signature;
+    const char* names;  // the kernel's, then its parameters'
+    const Parameter* parameters;
+    size_t count;
+    void (*run)(char* arguments);
+    bool chosen;
+    Entry* next;
+};
+
+Entry* Register(Entry* entry);  // defined in native/kernel_runtime.cpp
+
+template <typename Kernel, typename Body = decltype(Kernel::labkit_body())>
+struct Registrar;
+
+// Naming `entry` is enough to have a kernel, or an instance of one, registered at load time.
+template <typename Kernel, typename... Arguments>
+struct Registrar<Kernel, void (*)(Arguments...)> {
+    struct Call {  // braces evaluate its arguments from left to right
+        Call(Arguments... arguments) { Kernel::labkit_body()(arguments...); }
+    };
+
+    static void Run([[maybe_unused]] char* bytes)
+    {
+        [[maybe_unused]] size_t used = 0;
+        Call{*reinterpret_cast<std::decay_t<Arguments>*>(
+            bytes + Claim<std::decay_t<Arguments>>(used))...};
+    }
+
+    static Entry* Create()
+    {
+        [[maybe_unused]] size_t used = 0;
+        static const Parameter parameters[] = {Describe<std::decay_t<Arguments>>(used)..., {}};
+        static Entry created{
+            Kernel::labkit_signature(), Kernel::labkit_names(), parameters, sizeof...(Arguments), Run, false, nullptr};
+        return Register(&created);
+    }
+
+    static inline Entry* const entry = Create();
+};
+
+// In this pass a launch runs nothing. It marks the instance that the call resolves to.
+template <typename Kernel, typename... Arguments>
+void Choose(const Launch&, const Arguments&...)
+{
+    if (Entry* entry = Registrar<Kernel>::entry) entry->chosen = true;
+}
+
+#else
+
+// Defined in toolkit/native/host_runtime.cpp.
+void SendLaunch(const Launch& launch, const char* signature, const char* arguments, size_t size);
+
+template <typename... Arguments>
+void Submit(const Launch& launch, const char* signature, const Arguments&... arguments)
+{
+    char bytes[((sizeof(Arguments) + alignof(Arguments)) + ... + 1)] = {};
+    size_t used = 0;
+    (__builtin_memcpy(bytes + Claim<Arguments>(used), &arguments, sizeof(Arguments)), ...);
+    SendLaunch(launch, signature, bytes, used);
+}
+
+#endif
+
+}  // namespace labkit

@@ -1,0 +1,75 @@
+// What the real compiler knows without any #include. It is put in front of every source.
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <cstring>
+
+#include "labkit/launch.h"
+
+// `__global__` stays in the text, for compiler/rewrite.py to find.
+#define __aicore__
+#define __vector__
+#define __host__
+#define __gm__
+#define __ubuf__
+#define __cube__ _Pragma("GCC error \"labkit does not emulate __cube__ kernels\"")
+#define __mix__(cubes, vectors) _Pragma("GCC error \"labkit does not emulate __mix__ kernels\"")
+#define GM_ADDR __gm__ uint8_t*
+
+using half = labkit::Half;
+
+extern int64_t block_idx;
+
+#ifdef LABKIT_DEVICE_PASS
+
+#define __NPU_ARCH__ 2201
+#define __CCE_AICORE__ 220
+
+namespace labkit {
+
+// A printf's format, which brings the line along: no argument can follow the values.
+struct Format {
+    const char* text;
+    Where where;
+    Format(const char* text, LABKIT_WHERE) : text(text), where(where) {}
+};
+
+}  // namespace labkit
+
+template <typename... Values>
+int labkit_printf([[maybe_unused]] labkit::Format format, [[maybe_unused]] Values... values)
+{
+#if !defined(ASCENDC_DUMP) || ASCENDC_DUMP
+    labkit::Emit("printf", format.where, format.text, values...);
+#endif
+    return 0;
+}
+
+// The C library is not compiled with the hooks that check raw accesses to global memory.
+extern "C" void* __tsan_memcpy(void* to, const void* from, size_t size);
+extern "C" void* __tsan_memmove(void* to, const void* from, size_t size);
+extern "C" void* __tsan_memset(void* to, int byte, size_t size);
+
+namespace std {
+using ::__tsan_memcpy, ::__tsan_memmove, ::__tsan_memset, ::labkit_printf;
+}
+
+#define printf(...) labkit_printf(__VA_ARGS__)
+#define memcpy(...) __tsan_memcpy(__VA_ARGS__)
+#define memmove(...) __tsan_memmove(__VA_ARGS__)
+#define memset(...) __tsan_memset(__VA_ARGS__)
+
+namespace AscendC {
+using ::labkit_printf;
+}
+
+#else
+
+namespace AscendC {
+using ::printf;
+}
+
+#endif
+
+#define PRINTF(...) printf(__VA_ARGS__)

@@ -1,0 +1,2 @@
+// A kernel's printf is always declared: see labkit/prelude.h.
+#pragma once

@@ -1,0 +1,190 @@
+// Linked into every device library. It runs blocks on request, and sends what they issue to
+// Python in batches. compiler/worker.py is the other end.
+#include <stdio.h>
+#include <string.h>
+
+#include "labkit/channel.h"
+#include "labkit/launch.h"
+
+int64_t block_idx;
+
+extern "C" void labkit_choose_instance() __attribute__((weak));
+void labkit_choose_instance() {}  // compiler/kernels.py adds a real one to instantiate a template
+
+namespace labkit {
+namespace {
+
+constexpr size_t BATCH_WORDS = 2048;
+constexpr size_t SITE_SLOTS = 4096;
+constexpr size_t TEXT_LIMIT = 64 * 1024;
+
+// A call in the source. It is spelled out once, and named by its slot from then on.
+struct Site {
+    const char* op;
+    const char* signature;
+    const char* file;
+    int line;
+};
+
+Channel channel;
+Entry* entries;
+Site sites[SITE_SLOTS];
+int64_t* words;
+size_t capacity, used, complete;  // `complete` words belong to whole instructions
+int64_t blockCount, nextHandle;
+bool minting, running;
+
+void Flush(WorkerMessage kind)
+{
+    channel.Send(kind, words, complete * sizeof(int64_t));
+    used = complete = 0;
+}
+
+void ReportFault(int, siginfo_t* info, void*)
+{
+    Fault fault = CaptureFault(info);
+    Flush(BATCH);
+    channel.Send(FAULT, &fault, sizeof fault);
+    _exit(1);
+}
+
+void SendDescription()
+{
+    for (Entry* entry = entries; entry; entry = entry->next) entry->chosen = false;
+    labkit_choose_instance();
+    for (Entry* entry = entries; entry; entry = entry->next) {
+        PutText(entry->signature);
+        PutText(entry->names);
+        PutWord(entry->chosen);
+        for (size_t i = 0; i < entry->count; i++) {
+            const Parameter& parameter = entry->parameters[i];
+            PutWord(parameter.kind);
+            PutWord(parameter.type.code);
+            PutWord(parameter.size);
+            PutWord(parameter.offset);
+        }
+    }
+    complete = used;
+    Flush(DONE);
+}
+
+void RunBlock(size_t length)
+{
+    struct {
+        int64_t entry, block, blocks, firstHandle;
+    } request;
+    channel.Read(&request, sizeof request);
+    char* arguments = static_cast<char*>(malloc(length));
+    channel.Read(arguments, length - sizeof request);
+    Entry* entry = entries;
+    for (int64_t i = 0; i < request.entry; i++) entry = entry->next;
+    block_idx = request.block;
+    blockCount = request.blocks;
+    nextHandle = request.firstHandle;
+    running = true;
+    entry->run(arguments);
+    running = false;
+    free(arguments);
+    fflush(nullptr);
+    Flush(DONE);
+}
+
+}  // namespace
+
+Entry* Register(Entry* entry)
+{
+    entry->next = entries;
+    return entries = entry;
+}
+
+int64_t BlockCount() { return blockCount; }
+
+int HostOnly(const char* name)
+{
+    if (!running) return 0;  // a host object's constructor, run as this library loads
+    fprintf(stderr, "%s is a host function, which a kernel cannot call\n", name);
+    abort();
+}
+
+void PutWord(int64_t word)
+{
+    if (used == capacity) {
+        capacity = 2 * capacity + 2 * BATCH_WORDS;
+        words = static_cast<int64_t*>(realloc(words, capacity * sizeof(int64_t)));
+    }
+    words[used++] = word;
+}
+
+void PutText(const char* text)
+{
+    size_t length = strnlen(text ? text : "", TEXT_LIMIT);
+    PutWord(length);
+    for (size_t done = 0; done < length; done += sizeof(int64_t)) {
+        int64_t word = 0;
+        memcpy(&word, text + done, length - done < sizeof word ? length - done : sizeof word);
+        PutWord(word);
+    }
+}
+
+void Begin(const char* op, const char* signature, bool mints, Where where)
+{
+    size_t slot = (reinterpret_cast<size_t>(op) + 61 * static_cast<size_t>(where.line)) % SITE_SLOTS;
+    Site& site = sites[slot];
+    if (site.op != op || site.signature != signature || site.file != where.file || site.line != where.line) {
+        site = {op, signature, where.file, where.line};
+        PutWord(NEW_SITE);
+        PutWord(slot);
+        PutText(op);
+        PutText(signature);
+        PutWord(mints);
+        PutText(where.file);
+        PutWord(where.line);
+    }
+    PutWord(slot);
+    minting = mints;
+}
+
+int64_t End()
+{
+    complete = used = running ? used : 0;
+    if (complete >= BATCH_WORDS) Flush(BATCH);
+    return minting ? nextHandle++ : 0;
+}
+
+int64_t EndAndWait()
+{
+    int64_t answer = 0;
+    complete = used = running ? used : 0;
+    if (running) {
+        Flush(QUESTION);
+        channel.Read(&answer, channel.Receive().length);
+    }
+    return answer;
+}
+
+// Called before each access that the kernel makes through a pointer. See access_hooks.cpp.
+void BeforeAccess(const void* pointer, size_t size, bool writing, void* caller)
+{
+    int64_t address = reinterpret_cast<int64_t>(pointer);
+    if (address < MEMORY_BASE || address >= MEMORY_END || size == 0) return;
+    // With no file, the line is a code offset, which Python looks up.
+    Where where{"", static_cast<int>(reinterpret_cast<int64_t>(caller) - LoadAddress() - 1)};
+    Ask<int64_t>("RawAccess", where, address, size, writing);
+}
+
+}  // namespace labkit
+
+extern "C" __attribute__((visibility("default"))) void labkit_serve()
+{
+    using namespace labkit;
+    channel.Open();
+    CatchCrashes(ReportFault);
+    CatchSignal(SIGUSR1, ReportFault);  // Python asks where a silent kernel has got to
+    memset(sites, 0, sizeof sites);
+    for (;;) {
+        Header header = channel.Receive();
+        if (header.kind == LEAVE) return;
+        if (header.kind == DESCRIBE) SendDescription();
+        if (header.kind == RUN) RunBlock(header.length);
+    }
+}

@@ -1,0 +1,1 @@
+"""The chip: memories, pipes, queues, instructions, their checks and the trace."""

@@ -1,0 +1,72 @@
+"""What one launch does to one allocation in global memory."""
+
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from labkit.device.history import Access, Clock, Conflict, History
+from labkit.device.ranges import RangeSet
+from labkit.device.source import Location
+
+
+@dataclass(slots=True)
+class _Run:
+    """Accesses by one pipe from one line."""
+
+    agent: int
+    op: str
+    where: Location
+    writing: bool
+    entries: "array[int]"
+    """Start, end and tick of each."""
+
+
+class Footprint:
+    """Finds conflicts as a `History` does, in a tenth of its memory.
+
+    Most kernels never touch a byte of global memory that they also write. Until one does,
+    nothing can conflict, so accesses are only logged.
+    """
+
+    __slots__ = ("_history", "_latest", "_runs", "read", "written")
+
+    def __init__(self) -> None:
+        self.read = RangeSet()
+        self.written = RangeSet()
+        self._runs: dict[tuple[int, str, Location, bool], _Run] = {}
+        self._latest: _Run | None = None
+        self._history: History | None = None
+
+    def access(
+        self, start: int, end: int, writing: bool, access: Access, clock: Clock
+    ) -> Sequence[Conflict]:
+        read, written = self.read, self.written
+        if self._history is None and (
+            (written.edges and written.overlaps(start, end))
+            or (writing and read.edges and read.overlaps(start, end))
+        ):
+            self._history = self._replay()
+        (written if writing else read).add(start, end)
+        if (history := self._history) is not None:
+            return (history.write if writing else history.read)(start, end, access, clock)
+        run = self._latest
+        if not (run and run.where is access[3] and run.agent == access[0] and run.op is access[2]):
+            key = access[0], access[2], access[3], writing
+            run = self._latest = self._runs.get(key) or self._runs.setdefault(
+                key, _Run(*key, array("q"))
+            )
+        run.entries.fromlist([start, end, access[1]])
+        return ()
+
+    def _replay(self) -> History:
+        log = [
+            (run.agent, tick, start, end, run)
+            for run in self._runs.values()
+            for start, end, tick in zip(*(run.entries[i::3] for i in range(3)), strict=True)
+        ]
+        history = History()
+        for agent, tick, start, end, run in sorted(log, key=lambda entry: entry[:2]):
+            touch = history.write if run.writing else history.read
+            touch(start, end, (agent, tick, run.op, run.where), {})
+        self._runs = {}
+        return history

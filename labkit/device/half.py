@@ -1,0 +1,60 @@
+"""Sums and differences of long float16 vectors: numpy's bits, in under half its time.
+
+numpy converts each element in software. Here whole vectors are converted with integer
+operations: a float16's bits, moved to their places in a float32, give its value times 2**-112.
+"""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+WORTHWHILE_ELEMENTS = 4096
+
+_INT16, _UINT16 = np.dtype(np.int16), np.dtype(np.uint16)
+_LARGE = 0x7800  # 32768.0: from here on lie infinity, NaN and sums that can overflow
+_SMALLEST_DOUBLE = 5e-324
+
+# As arrays, constants cost numpy no conversion.
+_ONE, _SIXTEEN, _EXTRA_BITS, _ALMOST_HALF, _SIGN, _FLOAT16_BITS = (
+    np.array(value).astype(np.int32) for value in (1, 16, 13, 0xFFF, 0x8000, 0x8FFFE000)
+)
+
+
+def add_or_subtract(
+    function: np.ufunc, a: NDArray[Any], b: NDArray[Any], out: NDArray[Any]
+) -> None:
+    a_bits, b_bits = a.view(_INT16), b.view(_INT16)
+    flushes_to_zero = not _SMALLEST_DOUBLE * 2  # some libraries switch the processor to that
+    if flushes_to_zero or _has_large(a_bits) or _has_large(b_bits):
+        function(a, b, out)
+        return
+    both, x, y, x_float, y_float = _scratch(len(out))
+    x[...], y[...] = a_bits, b_bits
+    both <<= _EXTRA_BITS
+    both &= _FLOAT16_BITS
+    function(x_float, y_float, x_float)
+
+    np.right_shift(x, _EXTRA_BITS, y)  # round to nearest, ties to even
+    y &= _ONE
+    x += y
+    x += _ALMOST_HALF
+
+    np.right_shift(x, _SIXTEEN, y)  # move the sign and the rest back
+    y &= _SIGN
+    x >>= _EXTRA_BITS
+    x |= y
+    out.view(_INT16)[...] = x
+
+
+def _has_large(bits: NDArray[Any]) -> bool:
+    unsigned = bits.view(_UINT16)  # argmax is several times quicker than max
+    largest: tuple[int, int] = bits.item(bits.argmax()), unsigned.item(unsigned.argmax())
+    return largest[0] >= _LARGE or largest[1] >= 0x8000 | _LARGE
+
+
+@lru_cache(maxsize=4)
+def _scratch(count: int) -> tuple[NDArray[Any], ...]:
+    both = np.empty((2, count), np.int32)
+    return both, *both, *both.view(np.float32)

@@ -1,0 +1,108 @@
+"""Who last touched each byte: the data behind every race check.
+
+An *agent* does its work in order: a pipe of one core, or a stream. Each piece of work has a
+*tick*. A *clock* maps agents to the last tick of theirs that is known to have finished. Two
+accesses to the same byte, one of them a write, race unless the later one's clock covers the
+earlier one.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+Clock = dict[int, int]
+
+Access = tuple[Any, ...]
+"""`(agent, tick, operation, location, ...)`. A trace instruction has this form."""
+
+
+def join(clock: Clock, other: Clock) -> None:
+    """Teach `clock` all that `other` knows."""
+    for agent, tick in other.items():
+        if agent not in clock or tick > clock[agent]:
+            clock[agent] = tick
+
+
+class Conflict(NamedTuple):
+    earlier: Access
+    earlier_wrote: bool
+    start: int
+    end: int
+
+
+class _Segment:
+    """Bytes that share their last write, and each agent's last read since."""
+
+    __slots__ = ("end", "reads", "start", "write")
+
+    def __init__(self, start: int, end: int, write: Access | None, reads: dict[int, Access]):
+        self.start = start
+        self.end = end
+        self.write = write
+        self.reads = reads
+
+
+class History:
+    """The accesses to one memory. `read` and `write` return those they are not ordered after."""
+
+    __slots__ = ("_segments", "_starts")
+
+    def __init__(self) -> None:
+        self._starts: list[int] = []
+        self._segments: dict[int, _Segment] = {}
+
+    def read(self, start: int, end: int, access: Access, clock: Clock) -> Sequence[Conflict]:
+        conflicts = []
+        exact = self._segments.get(start)
+        for segment in (exact,) if exact and exact.end == end else self._carve(start, end):
+            write = segment.write
+            if write is not None and write[1] > clock.get(write[0], 0):
+                conflicts.append(Conflict(write, True, segment.start, segment.end))
+            segment.reads[access[0]] = access
+        return conflicts
+
+    def write(self, start: int, end: int, access: Access, clock: Clock) -> Sequence[Conflict]:
+        conflicts = []
+        exact = self._segments.get(start)
+        segments = (exact,) if exact and exact.end == end else self._carve(start, end)
+        for segment in segments:
+            for read in segment.reads.values():
+                if read[1] > clock.get(read[0], 0) and read is not access:
+                    conflicts.append(Conflict(read, False, segment.start, segment.end))
+            write = segment.write
+            if write is not None and write[1] > clock.get(write[0], 0):
+                conflicts.append(Conflict(write, True, segment.start, segment.end))
+        first = segments[0]
+        if len(segments) > 1:
+            index = bisect_left(self._starts, start)
+            del self._starts[index + 1 : index + len(segments)]
+            for segment in segments[1:]:
+                del self._segments[segment.start]
+            first.end = end
+        first.write = access
+        first.reads = {}
+        return conflicts
+
+    def _carve(self, start: int, end: int) -> list[_Segment]:
+        """Split and add segments until some cover exactly `[start, end)`, and return those."""
+        low, high = self._split_at(start), self._split_at(end)
+        covering = []
+        position = start
+        for following in [*self._starts[low:high], end]:
+            if position < following:
+                self._segments[position] = gap = _Segment(position, following, None, {})
+                covering.append(gap)
+            if following < end:
+                covering.append(self._segments[following])
+                position = covering[-1].end
+        self._starts[low:high] = [segment.start for segment in covering]
+        return covering
+
+    def _split_at(self, position: int) -> int:
+        """Make `position` a boundary. Returns the index of the first segment from there on."""
+        index = bisect_left(self._starts, position)
+        if index and (left := self._segments[self._starts[index - 1]]).end > position:
+            self._segments[position] = _Segment(position, left.end, left.write, dict(left.reads))
+            self._starts.insert(index, position)
+            left.end = position
+        return index

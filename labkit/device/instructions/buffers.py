@@ -1,0 +1,210 @@
+"""Dividing up the Unified Buffer: by a TPipe, or by hand with static tensors."""
+
+from dataclasses import dataclass
+
+from labkit.device.core import Core
+from labkit.device.dtypes import DataType
+from labkit.device.findings import Kind
+from labkit.device.instructions.operands import whole_number
+from labkit.device.local_memory import FREE, Buffer, Layout, Queue
+from labkit.device.pipes import MTE2, MTE3, Hardware, S, TPosition, V
+from labkit.device.soc import BLOCK_BYTES, round_up
+from labkit.device.source import Location
+from labkit.device.tensor import Tensor
+from labkit.device.trace import BufferGroup
+
+MAX_BUFFERS = 64
+MAX_QUEUE_BUFFERS_PER_POSITION = 8
+_MAX_TRACED_GROUPS = 256
+
+# The pipe that fills a queue's buffers, and the pipe that empties them.
+_QUEUE_PIPES = {
+    TPosition.VECIN: (MTE2, V),
+    TPosition.VECOUT: (V, MTE3),
+    TPosition.VECCALC: (V, V),
+}
+
+
+def create_pipe(core: Core, where: Location) -> None:
+    if core.layout is not None:
+        message = "a second TPipe is made while the first is alive, which can hang an NPU"
+        fix = "use one TPipe in a kernel, and pass it to whatever needs it"
+        raise core.fatal(Kind.QUEUE_MISUSE, where, message, fix, core.layout.where)
+    core.layout = Layout(where)
+
+
+def destroy_pipe(core: Core, where: Location) -> None:
+    if core.layout is None:
+        return
+    check_fit(core)
+    for queue in core.layout.queues:
+        for buffer in queue.buffers:
+            if buffer.state is not FREE:
+                message = f"a buffer of {queue.group.name} is {buffer.state} here and never freed"
+                core.report(Kind.LEAK, buffer.changed_at, message, "give it back with FreeTensor")
+    core.drain()
+    release(core)
+
+
+def reset_pipe(core: Core, where: Location) -> None:
+    destroy_pipe(core, where)
+    create_pipe(core, where)
+
+
+def release(core: Core) -> None:
+    """Forget the layout, and break its reference cycles: the collector is off during a run."""
+    for queue in core.layout.queues if core.layout else ():
+        for buffer in queue.buffers:
+            buffer.queue = None
+    core.layout = None
+
+
+def init_queue(
+    core: Core, where: Location, position: int, depth: int, count: int, nbytes: int
+) -> Queue:
+    place = _position(core, where, position)
+    count = whole_number(core, where, "the number of buffers", count, least=1)
+    if depth < 1:
+        message = "a TQue of depth 0, whose tensors are used in place, is not emulated"
+        raise core.fatal(Kind.UNSUPPORTED, where, message, "give the queue a depth of 1")
+    layout = _layout(core, where)
+    if (total := layout.buffer_count(place) + count) > MAX_QUEUE_BUFFERS_PER_POSITION:
+        raise core.fatal(
+            Kind.CAPACITY,
+            where,
+            f"the {place.name} queues would have {total} buffers, but each needs an event id "
+            f"and there are {MAX_QUEUE_BUFFERS_PER_POSITION}",
+            "InitBuffer takes the queue, the number of buffers (1 or 2 is usual), then the bytes",
+        )
+    group = _reserve(core, where, "queue", place, count, nbytes)
+    layout.queues.append(Queue(group, depth, *_QUEUE_PIPES[place]))
+    return layout.queues[-1]
+
+
+def init_tbuf(core: Core, where: Location, position: int, nbytes: int) -> Buffer:
+    return Buffer(_reserve(core, where, "TBuf", _position(core, where, position), 1, nbytes))
+
+
+def get_tbuf(
+    core: Core, where: Location, buffer: Buffer | None, offset: int, nbytes: int
+) -> Buffer:
+    """Check that a TBuf has `nbytes` at `offset`."""
+    if buffer is None:
+        message = "Get on a TBuf that has no memory"
+        raise core.fatal(Kind.QUEUE_MISUSE, where, message, "give it some with InitBuffer first")
+    check_fit(core)
+    if offset < 0 or offset + nbytes > buffer.group.nbytes:
+        message = (
+            f"Get asks for bytes [{offset}:{offset + nbytes}] of {buffer.group.name}, "
+            f"which has {buffer.group.nbytes}"
+        )
+        fix = "Get counts elements, and InitBuffer bytes"
+        core.report(Kind.OUT_OF_BOUNDS, where, message, fix, buffer.group.where)
+    return buffer
+
+
+def static_tensor(
+    core: Core, where: Location, position: int, address: int, count: int, dtype: DataType
+) -> Buffer:
+    """A LocalTensor at an address of the learner's choosing."""
+    place = _position(core, where, position)
+    address = whole_number(core, where, "a tensor's address", address)
+    nbytes = whole_number(core, where, "a tensor's length", count) * dtype.size
+    group = BufferGroup("tensor", place.name, address, round_up(nbytes, BLOCK_BYTES), 1, where)
+    _trace(core, group)
+    if core.layout is not None:
+        message = "a static tensor is made while a TPipe is alive; the two may overlap"
+        fix = "manage the Unified Buffer in one way: with a TPipe, or by address"
+        core.report(Kind.NOT_PORTABLE, where, message, fix, core.layout.where)
+    if address % BLOCK_BYTES:
+        message = f"a local tensor starts at byte {address}, not a multiple of {BLOCK_BYTES}"
+        fix = "the address is in bytes: round each tensor's size up to a multiple of 32"
+        core.report(Kind.MISALIGNED, where, message, fix)
+    if group.end > core.ub.size:
+        message = (
+            f"{group.name} takes bytes [{address}:{group.end}] of the Unified Buffer, "
+            f"which has {core.ub.size}"
+        )
+        raise core.fatal(Kind.CAPACITY, where, message, "use smaller tiles")
+    return Buffer(group)
+
+
+@dataclass
+class Allocator:
+    """A LocalMemAllocator: it places static tensors one after another."""
+
+    address: int = 0
+
+
+def create_allocator(core: Core, where: Location, hardware: int) -> Allocator:
+    if hardware != Hardware.UB:
+        message = f"{Hardware(hardware).name} is not emulated, only the Unified Buffer (UB)"
+        raise core.fatal(Kind.UNSUPPORTED, where, message)
+    return Allocator()
+
+
+def allocate_next(
+    core: Core, where: Location, allocator: Allocator, position: int, count: int, dtype: DataType
+) -> Buffer:
+    buffer = static_tensor(core, where, position, allocator.address, count, dtype)
+    allocator.address = buffer.end
+    return buffer
+
+
+def size_of(core: Core, where: Location, tensor: Tensor) -> int:
+    """The elements from a local tensor's start to the end of its buffer."""
+    assert tensor._home is not None
+    return (tensor._home.end - tensor._address) // tensor.dtype.size
+
+
+def check_fit(core: Core) -> None:
+    """Refuse a layout that is too large, at its first use: by then all its buffers are known."""
+    layout, size = core.layout, core.ub.size
+    if layout is None or layout.used <= size:
+        return
+    parts = ", ".join(f"{g.name} {g.count} x {g.nbytes}" for g in layout.groups)
+    largest = max(group.nbytes for group in layout.groups)
+    fits = largest * size // layout.used // BLOCK_BYTES * BLOCK_BYTES
+    raise core.fatal(
+        Kind.CAPACITY,
+        next(group.where for group in layout.groups if group.end > size),
+        f"the buffers need {layout.used} bytes ({parts}), but the Unified Buffer has {size}",
+        f"use smaller tiles: with all buffers shrunk alike, {fits} bytes fit in place of {largest}",
+    )
+
+
+def _reserve(
+    core: Core, where: Location, kind: str, position: TPosition, count: int, nbytes: int
+) -> BufferGroup:
+    layout = _layout(core, where)
+    nbytes = round_up(whole_number(core, where, "a buffer's size in bytes", nbytes, 1), BLOCK_BYTES)
+    if layout.buffer_count() + count > MAX_BUFFERS:
+        message = f"a TPipe manages at most {MAX_BUFFERS} buffers"
+        raise core.fatal(Kind.CAPACITY, where, message, "call InitBuffer once, outside the loop")
+    group = BufferGroup(kind, position.name, layout.used, nbytes, count, where)
+    layout.groups.append(group)
+    layout.used = group.end
+    _trace(core, group)
+    core.issue("InitBuffer", S, where, (group.position, group.address, count, nbytes))
+    return group
+
+
+def _trace(core: Core, group: BufferGroup) -> None:
+    traced = core.trace.buffers
+    if len(traced) < _MAX_TRACED_GROUPS and group not in traced:
+        traced.append(group)
+
+
+def _layout(core: Core, where: Location) -> Layout:
+    if core.layout is None:
+        raise core.fatal(Kind.QUEUE_MISUSE, where, "InitBuffer on a TPipe that was destroyed")
+    return core.layout
+
+
+def _position(core: Core, where: Location, position: int) -> TPosition:
+    if position not in _QUEUE_PIPES:
+        message = (
+            f"position {TPosition(position).name} is not emulated, only VECIN, VECOUT and VECCALC"
+        )
+        raise core.fatal(Kind.UNSUPPORTED, where, message)
+    return TPosition(position)

@@ -1,0 +1,66 @@
+"""Reading and writing single elements on the scalar pipe."""
+
+from typing import Any
+
+import numpy as np
+
+from labkit.device.access import describe, touch_global, touch_local
+from labkit.device.core import Core
+from labkit.device.dtypes import uint8
+from labkit.device.findings import Kind
+from labkit.device.history import Access
+from labkit.device.instructions.operands import whole_number
+from labkit.device.local_memory import Buffer
+from labkit.device.pipes import S
+from labkit.device.source import Location
+from labkit.device.tensor import Tensor
+
+
+def get_value(core: Core, where: Location, tensor: Tensor, index: int) -> Any:
+    element = _element(core, where, tensor, index)
+    data = _touch(core, where, "GetValue", element, tensor.dtype.size, False)
+    return np.frombuffer(data, tensor.dtype.numpy).item()
+
+
+def set_value(core: Core, where: Location, tensor: Tensor, index: int, value: float) -> None:
+    element = _element(core, where, tensor, index)
+    data = tensor.dtype.convert(value).tobytes()
+    _touch(core, where, "SetValue", element, tensor.dtype.size, True)[:] = data
+
+
+def raw_access(core: Core, where: Location, address: int, nbytes: int, writing: int) -> None:
+    """Check what a C++ kernel is about to do through a `__gm__` pointer."""
+    bytes_there = Tensor(core.memory.find(address), address, uint8)
+    _touch(core, where, "Store" if writing else "Load", bytes_there, nbytes, bool(writing))
+
+
+def _element(core: Core, where: Location, tensor: Tensor, index: int) -> Tensor:
+    offset = whole_number(core, where, "an index", index, least=None) * tensor.dtype.size
+    return Tensor(tensor._home, tensor._address + offset, tensor.dtype)
+
+
+def _touch(
+    core: Core, where: Location, op: str, element: Tensor, nbytes: int, writing: bool
+) -> memoryview:
+    start, end = element._address, element._address + nbytes
+    writes, reads = (((start, end),), ()) if writing else ((), ((start, end),))
+    access = core.issue(op, S, where, None, element.dtype.name, writes, reads)
+    if type(element._home) is Buffer:
+        touch_local(core, access, element, end, writing, alignment=element.dtype.size)
+        if writing:
+            core.ub.define(start, end)
+        elif core.ub.undefined.find(1, start, end) >= 0:
+            _warn_undefined(core, access, element, end)
+        return core.ub.bytes[start:end]
+    allocation, _ = touch_global(core, access, element, end, writing)
+    if writing:
+        allocation.unwritten.remove(start, end)
+    elif core.memory.poison(allocation, start, end):
+        _warn_undefined(core, access, element, end)
+    return core.memory.view(start, end)
+
+
+def _warn_undefined(core: Core, access: Access, element: Tensor, end: int) -> None:
+    part = describe(core, element, element._address, end)
+    message = f"{access[2]} reads {part}, whose value comes from memory that was never written"
+    core.report(Kind.UNINITIALIZED, access[3], message, "write it before reading it")

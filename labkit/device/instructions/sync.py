@@ -1,0 +1,72 @@
+"""Flags and barriers: ordering a core's pipes by hand."""
+
+from labkit.device.core import Core
+from labkit.device.findings import Kind
+from labkit.device.instructions.operands import whole_number
+from labkit.device.pipes import VECTOR_CORE_PIPES, HardEvent, Pipe, S
+from labkit.device.source import Location
+
+EVENT_IDS = 8
+_RESERVED_IDS = (6, 7)
+
+_EVENTS = {
+    event.value: (event.name, *event.pipes)
+    for event in HardEvent
+    if set(event.pipes) <= set(VECTOR_CORE_PIPES)
+}
+
+
+def set_flag(core: Core, where: Location, event: int, event_id: int) -> None:
+    name, setter, _ = _event(core, where, event, event_id)
+    if event_id in _RESERVED_IDS:
+        message = f"event id {event_id} is reserved for the system"
+        core.report(Kind.NOT_PORTABLE, where, message, "use ids 0 to 5")
+    if earlier := core.flags.get((event, event_id)):
+        message = f"flag {name} {event_id} is set again before anything waited for it"
+        fix = "a flag is one bit: wait for it between two sets, or use another id"
+        core.report(Kind.QUEUE_MISUSE, where, message, fix, earlier[1])
+    core.flags[event, event_id] = core.signal("SetFlag", setter, where, (name, event_id)), where
+
+
+def wait_flag(core: Core, where: Location, event: int, event_id: int) -> None:
+    name, setter, waiter = _event(core, where, event, event_id)
+    flag = core.flags.pop((event, event_id), None)
+    if flag is None:
+        message = (
+            f"{Pipe(waiter).name} waits for flag {name} {event_id}, "
+            f"which {Pipe(setter).name} has not been told to set"
+        )
+        fix = "each WaitFlag needs a SetFlag before it, with the same event and id"
+        if core.flags:
+            fix += "; set now: " + ", ".join(f"{_EVENTS[e][0]} {i}" for e, i in core.flags)
+        raise core.fatal(Kind.DEADLOCK, where, message, fix)
+    core.wait("WaitFlag", waiter, where, (name, event_id), flag[0])
+
+
+def pipe_barrier(core: Core, where: Location, pipe: int) -> None:
+    if pipe == Pipe.ALL:
+        core.issue("PipeBarrier", S, where, "ALL")
+        core.drain()
+    elif pipe in VECTOR_CORE_PIPES and pipe != S:
+        core.issue("PipeBarrier", int(pipe), where, Pipe(pipe).name)
+        core.drain(int(pipe))
+    else:
+        message = "PipeBarrier takes PIPE_V, PIPE_MTE2, PIPE_MTE3 or PIPE_ALL on a vector core"
+        raise core.fatal(Kind.BAD_ARGUMENT, where, message)
+
+
+def check_no_flag_is_left(core: Core) -> None:
+    for (event, event_id), (_, where) in core.flags.items():
+        message = f"flag {_EVENTS[event][0]} {event_id} is still set when the kernel ends"
+        fix = "on an NPU it stays set and misleads the next kernel: add the matching WaitFlag"
+        core.report(Kind.QUEUE_MISUSE, where, message, fix)
+
+
+def _event(core: Core, where: Location, event: int, event_id: int) -> tuple[str, int, int]:
+    if whole_number(core, where, "an event id", event_id) >= EVENT_IDS:
+        message = f"event id {event_id} does not exist: ids go from 0 to {EVENT_IDS - 1}"
+        raise core.fatal(Kind.BAD_ARGUMENT, where, message)
+    if event not in _EVENTS:
+        message = f"event {HardEvent(event).name} is the cube unit's, which is not emulated"
+        raise core.fatal(Kind.UNSUPPORTED, where, message)
+    return _EVENTS[event]

@@ -1,0 +1,92 @@
+"""A core's Unified Buffer, and the buffers and queues that are carved out of it."""
+
+from collections import deque
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labkit.device.dtypes import DataType
+from labkit.device.global_memory import POISON
+from labkit.device.history import Clock, History
+from labkit.device.pipes import TPosition
+from labkit.device.source import Location
+from labkit.device.trace import BufferGroup
+
+Signal = tuple[int, Clock]
+"""A flag that has been set: the tick of the setting instruction, and all that it comes after."""
+
+FREE, ALLOCATED, QUEUED, DEQUEUED = "free", "allocated", "queued", "dequeued"
+
+
+class _TypedViews(dict[DataType, NDArray[Any]]):
+    def __init__(self, data: memoryview) -> None:
+        self._data = data
+
+    def __missing__(self, dtype: DataType) -> NDArray[Any]:
+        self[dtype] = np.frombuffer(self._data, dtype.numpy)
+        return self[dtype]
+
+
+class UnifiedBuffer:
+    __slots__ = ("bytes", "elements", "history", "size", "undefined")
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.bytes = memoryview(bytearray([POISON]) * size)
+        self.elements = _TypedViews(self.bytes)
+        """The same bytes as an array of any element type."""
+        self.undefined = bytearray([1]) * size
+        """1 for each byte that was never written, or was computed from such bytes."""
+        self.history = History()
+
+    def define(self, start: int, end: int) -> None:
+        if self.undefined.find(1, start, end) >= 0:
+            self.undefined[start:end] = bytes(end - start)
+
+
+class Buffer:
+    """A stretch of the Unified Buffer: one of a queue's buffers, a TBuf, or a static tensor."""
+
+    __slots__ = ("address", "changed_at", "end", "group", "queue", "signal", "state")
+
+    def __init__(self, group: BufferGroup, index: int = 0, queue: "Queue | None" = None) -> None:
+        self.group = group
+        self.address = group.address + index * group.nbytes
+        self.end = self.address + group.nbytes
+        self.queue = queue
+        self.state = FREE if queue else ALLOCATED
+        self.changed_at: Location = group.where
+        self.signal: Signal | None = None
+
+
+class Queue:
+    """A TQue: buffers that pass from a producing pipe to a consuming pipe and back."""
+
+    __slots__ = ("buffers", "consumer", "depth", "group", "producer", "rotation", "waiting")
+
+    def __init__(self, group: BufferGroup, depth: int, producer: int, consumer: int) -> None:
+        self.group = group
+        self.depth = depth
+        self.producer = producer
+        self.consumer = consumer
+        self.buffers = [Buffer(group, index, self) for index in range(group.count)]
+        self.rotation = cycle(self.buffers)
+        self.waiting: deque[Buffer] = deque()
+
+
+class Layout:
+    """What a TPipe has handed out so far."""
+
+    def __init__(self, where: Location) -> None:
+        self.where = where
+        self.groups: list[BufferGroup] = []
+        self.queues: list[Queue] = []
+        self.used = 0
+
+    def buffer_count(self, position: TPosition | None = None) -> int:
+        """All buffers; or, given a position, the queue buffers there."""
+        if position is None:
+            return sum(group.count for group in self.groups)
+        return sum(q.group.count for q in self.queues if q.group.position == position.name)

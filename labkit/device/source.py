@@ -1,0 +1,82 @@
+"""Places in the learner's source, and the text that stands there."""
+
+import linecache
+import os
+import sys
+from contextvars import ContextVar
+from types import FrameType
+from typing import Any
+
+Location = tuple[str, int]
+"""A file name and a line number. A plain tuple, since every instruction makes one."""
+
+NOWHERE: Location = ("<unknown>", 0)
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_texts: dict[str, list[str]] = {}
+
+foreign_caller: ContextVar[Location | None] = ContextVar("foreign_caller", default=None)
+"""Set while a call from a C++ host program is served: its line is not on Python's stack."""
+
+
+def decode(data: bytes) -> str:
+    """Read text as editors save it: UTF-8, UTF-16 with a BOM, or GBK; any line ending."""
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        text = data.decode("utf-16", errors="replace")
+    else:
+        try:
+            text = data.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = data.decode("gb18030", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def remember(file: str, text: str) -> None:
+    """Keep a source's text, so that findings can quote it though no such file exists."""
+    _texts[file] = text.split("\n")
+
+
+def line_at(where: Location) -> str:
+    """The stripped source line, or "" if it cannot be had."""
+    file, line = where
+    lines = _texts.get(file)
+    if lines is None:
+        if text := linecache.getline(file, line):
+            return text.strip()
+        try:
+            with open(file, "rb") as source:
+                lines = decode(source.read()).split("\n")
+        except (OSError, ValueError):
+            return ""
+    return lines[line - 1].strip() if 0 < line <= len(lines) else ""
+
+
+def notebook_shell() -> Any:
+    """The running IPython shell, or None. Never imports IPython."""
+    ipython = sys.modules.get("IPython")
+    return ipython.get_ipython() if hasattr(ipython, "get_ipython") and ipython else None
+
+
+def describe(where: Location) -> str:
+    """`FILE:LINE`, where a notebook cell's file is `Cell In[N]`."""
+    file, line = where
+    shell = notebook_shell()
+    if shell is not None and (label := shell.compile.format_code_name(file)):
+        file = " ".join(label)
+    return f"{file}:{line}"
+
+
+def is_internal(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(_PACKAGE)
+
+
+def caller() -> Location:
+    """The innermost line on the stack that is not labkit's own."""
+    if where := foreign_caller.get():
+        return where
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if not is_internal(frame) and frame.f_globals.get("__name__") != "contextlib":
+            return frame.f_code.co_filename, frame.f_lineno
+        frame = frame.f_back
+    return NOWHERE

@@ -1,0 +1,183 @@
+"""The trace: what a run did, as plain data. Views and the grader read nothing else.
+
+Addresses are device addresses in global memory, or offsets in the core's Unified Buffer;
+`is_device_address` tells them apart.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from labkit.device import source
+from labkit.device.findings import Finding
+from labkit.device.pipes import AGENTS_PER_BLOCK, Pipe
+from labkit.device.source import Location
+
+INSTRUCTION_CAP = 400_000
+"""The instructions that one trace keeps in detail. Beyond it, they are only counted."""
+
+ByteRange = tuple[int, int]
+"""A first address, and the one past the last."""
+
+
+class Instruction(NamedTuple):
+    agent: int
+    tick: int
+    """Its number on its core, from 1."""
+    op: str
+    where: Location
+    dtype: str | None
+    writes: tuple[ByteRange, ...]
+    reads: tuple[ByteRange, ...]
+    operand: Any
+    """What else it was given: a copy's count, a scalar, a flag, or a buffer's address."""
+    after: int
+    """The tick of the instruction whose signal it waited for, or 0."""
+
+    @property
+    def pipe(self) -> Pipe:
+        return Pipe(self.agent % AGENTS_PER_BLOCK)
+
+
+_NAME_IN_SOURCE = re.compile(
+    r"(?:InitBuffer|init_buffer)\s*\(\s*(?:\w+=|this->|self\.)?([\w.\[\]]+)|(\w+)\s*[=(](?!=)"
+)
+
+
+@dataclass(frozen=True)
+class BufferGroup:
+    """Equal buffers, side by side: what one InitBuffer or one static tensor set aside."""
+
+    kind: str
+    position: str
+    address: int
+    nbytes: int
+    count: int
+    where: Location
+
+    @property
+    def end(self) -> int:
+        return self.address + self.nbytes * self.count
+
+    @property
+    def name(self) -> str:
+        """The learner's name for it, read from the line that made it."""
+        matches = _NAME_IN_SOURCE.findall(source.line_at(self.where))
+        names = [first for first, _ in matches if first]
+        if not names and self.kind == "tensor":
+            names = [second for _, second in matches]
+        return str(names[0]) if names else f"the {self.position} {self.kind}"
+
+
+@dataclass
+class CoreTrace:
+    block: int
+    buffers: list[BufferGroup] = field(default_factory=list)
+    records: list[tuple[Any, ...]] = field(default_factory=list)
+    """The first instructions that the core issued, as bare tuples."""
+    dropped: dict[str, int] = field(default_factory=dict)
+    """How many more of each instruction it issued."""
+    bytes_in: int = 0
+    bytes_out: int = 0
+
+    def instructions(self) -> Iterator[Instruction]:
+        return map(Instruction._make, self.records)
+
+    def totals(self) -> Counter[str]:
+        return Counter(map(itemgetter(2), self.records)) + Counter(self.dropped)
+
+    def drop_beyond(self, keep: int) -> None:
+        surplus = Counter(map(itemgetter(2), self.records[keep:]))
+        self.dropped = dict(surplus + Counter(self.dropped))
+        del self.records[keep:]
+
+
+@dataclass
+class TensorArgument:
+    """A pointer that a kernel was given, and the rest of its allocation."""
+
+    name: str
+    address: int
+    nbytes: int
+    before: bytes | None = None
+    after: bytes | None = None
+    """Its contents around the launch, if the recording asked for values."""
+
+
+@dataclass
+class Launch:
+    kernel: str
+    blocks: int
+    soc: str
+    ub_bytes: int
+    where: Location
+    stream: int = 0
+    language: str = ""
+    """`Python` or `Ascend C`."""
+    tensors: list[TensorArgument] = field(default_factory=list)
+    cores: list[CoreTrace] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+    def totals(self) -> Counter[str]:
+        """How often each instruction ran, whether or not its detail was kept."""
+        return sum((core.totals() for core in self.cores), Counter())
+
+    def dropped(self) -> str:
+        """What the cap left out, in a sentence; "" if nothing."""
+        count = sum(sum(core.dropped.values()) for core in self.cores)
+        if not count:
+            return ""
+        kept = sum(len(core.records) for core in self.cores)
+        return (
+            f"The trace keeps each core's first instructions, {kept:,} in all. The other "
+            f"{count:,} were checked and counted, but their operands and lines were dropped."
+        )
+
+    def __repr__(self) -> str:
+        count = self.totals().total()
+        return f"<Launch of {self.kernel} on {self.blocks} cores: {count:,} instructions>"
+
+
+@dataclass
+class Call:
+    """A host API call."""
+
+    name: str
+    where: Location
+    status: int = 0
+    stream: int | None = None
+    event: int | None = None
+    writes: tuple[ByteRange, ...] = ()
+    reads: tuple[ByteRange, ...] = ()
+    children: list["Call | Launch"] = field(default_factory=list)
+
+
+@dataclass
+class Trace:
+    """Nested spans: API call > launch > core > instruction."""
+
+    spans: list[Call | Launch] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    dropped_calls: int = 0
+
+    def walk(self) -> Iterator[Call | Launch]:
+        pending = self.spans[::-1]
+        while pending:
+            yield (span := pending.pop())
+            if isinstance(span, Call):
+                pending += span.children[::-1]
+
+    @property
+    def launches(self) -> list[Launch]:
+        return [span for span in self.walk() if isinstance(span, Launch)]
+
+    @property
+    def calls(self) -> list[Call]:
+        return [span for span in self.walk() if isinstance(span, Call)]
+
+    def __repr__(self) -> str:
+        counts = len(self.calls), len(self.launches), len(self.findings)
+        return "<Trace: {} calls, {} launches, {} findings>".format(*counts)

@@ -1,0 +1,105 @@
+"""`check` and `hint`, as the exercise notebooks call them."""
+
+import difflib
+import random
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+from labkit.device.findings import Kind
+from labkit.grading.exercise import Exercise
+from labkit.grading.exercises import EXERCISES
+
+
+@dataclass(frozen=True)
+class Verdict:
+    case: str
+    problem: str
+    """Why the case failed; "" if it passed."""
+
+
+@dataclass(frozen=True)
+class Mark:
+    """The outcome of `check`. It is true if every case passed."""
+
+    exercise: str
+    version: int
+    seed: int
+    verdicts: tuple[Verdict, ...]
+
+    @property
+    def score(self) -> float:
+        """The share of cases that passed, from 0 to 1."""
+        return sum(not verdict.problem for verdict in self.verdicts) / len(self.verdicts)
+
+    @property
+    def passed(self) -> bool:
+        return self.score == 1
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def headline(self) -> str:
+        total = len(self.verdicts)
+        if self.passed:
+            return f"{self.exercise}: passed, {total} of {total} cases"
+        count = round(self.score * total)
+        return f"{self.exercise}: not yet, {count} of {total} cases ({self.score:.0%})"
+
+    def advice(self) -> str:
+        return f'For a hint: hint("{self.exercise}"). For these inputs again: seed={self.seed}.'
+
+    def __repr__(self) -> str:
+        lines = [self.headline()]
+        explained = False
+        for verdict in self.verdicts:
+            lines.append(f"  {'FAIL' if verdict.problem else 'ok  '} {verdict.case}")
+            if verdict.problem and not explained:
+                lines.append(textwrap.indent(verdict.problem, " " * 7))
+                explained = True
+        return "\n".join(lines if self.passed else [*lines, self.advice()])
+
+
+class CheckFailed(AssertionError):
+    def __init__(self, mark: Mark) -> None:
+        super().__init__(mark)
+        self.mark = mark
+
+
+def check(
+    exercise: str, answer: Any, *, seed: int | None = None, raise_on_failure: bool = False
+) -> Mark:
+    """Grade an answer on fresh random inputs, or on those of `seed`."""
+    found = _find(exercise)
+    seed = random.SystemRandom().randrange(10**6) if seed is None else seed
+    verdicts, stuck = [], False
+    for case in found.cases(seed):
+        if stuck:
+            verdicts.append(Verdict(case.name, "not run, since an earlier case timed out"))
+            continue
+        result = found.run(answer, case)
+        stuck = any(finding.kind is Kind.TIMEOUT for finding in result.findings)
+        verdicts.append(Verdict(case.name, found.judge(case, result)))
+    mark = Mark(found.name, found.version, seed, tuple(verdicts))
+    if raise_on_failure and not mark.passed:
+        raise CheckFailed(mark)
+    return mark
+
+
+def hint(exercise: str, number: int = 1) -> None:
+    """Print an exercise's hints up to `number`. Each gives more away than the one before."""
+    found = _find(exercise)
+    for index, text in enumerate(found.hints[: max(number, 1)], 1):
+        print(textwrap.fill(f"Hint {index} of {len(found.hints)}: {text}", 100))
+    if number < len(found.hints):
+        print(f'For the next, run hint("{found.name}", {max(number, 1) + 1}).')
+
+
+def _find(name: str) -> Exercise:
+    if not isinstance(name, str):
+        raise TypeError('the exercise\'s name comes first, as in check("02.add_scalar", kernel)')
+    if found := EXERCISES.get(name.strip().lower()):
+        return found
+    close = difflib.get_close_matches(name, EXERCISES, n=1)
+    advice = f"did you mean {close[0]!r}?" if close else f"there are {', '.join(EXERCISES)}"
+    raise ValueError(f"there is no exercise {name!r}; {advice}")

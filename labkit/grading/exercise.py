@@ -1,0 +1,92 @@
+"""What an exercise is: `cases`, `run` and `judge`.
+
+Only `run` touches the learner's answer, and it returns plain data. So a verdict can be reached in
+another process than the one that ran the answer.
+"""
+
+import traceback
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+from labkit.device import source
+from labkit.device.findings import Finding, LabkitError
+from labkit.device.soc import DEFAULT_SOC
+from labkit.device.trace import Trace
+from labkit.runtime import devices, recording, state
+from labkit.runtime.python_launch import learners_frames
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    """Shown to the learner. It is the same for every seed."""
+    inputs: dict[str, NDArray[Any]]
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Result:
+    trace: Trace
+    outputs: dict[str, Any] = field(default_factory=dict)
+    error: str = ""
+    """The exception that ended the run, unless a finding tells of it."""
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.trace.findings
+
+
+class Exercise(ABC):
+    name: str
+    hints: tuple[str, ...]
+    version = 1
+
+    @abstractmethod
+    def cases(self, seed: int) -> list[Case]: ...
+
+    @abstractmethod
+    def call(self, answer: Any, case: Case) -> dict[str, Any]:
+        """Put the answer to work, and return its outputs."""
+
+    @abstractmethod
+    def problem(self, case: Case, result: Result) -> str:
+        """What is wrong with the outputs of a run that finished; "" if nothing."""
+
+    def run(self, answer: Any, case: Case) -> Result:
+        """Run one case on a device of its own, which the learner's earlier cells cannot affect."""
+        with (
+            state.fresh(soc=DEFAULT_SOC) as runtime,
+            recording.record(values=True, quiet=True) as trace,
+        ):
+            result = Result(trace)
+            devices.set_device(runtime, 0)
+            try:
+                result.outputs = self.call(answer, case)
+            except LabkitError as error:
+                result.error = "" if trace.findings else str(error.finding)
+            except (Exception, SystemExit) as error:
+                result.error = _describe(error)
+            else:
+                if not runtime.finalized:
+                    devices.finalize(runtime)  # which reports what was never freed
+        return result
+
+    def judge(self, case: Case, result: Result) -> str:
+        """Why the case fails; "" if it passes."""
+        errors = [finding for finding in result.findings if finding.is_error]
+        if errors or result.error or not result.outputs:
+            return str(errors[0]) if errors else result.error or str(result.findings[0])
+        problems = [self.problem(case, result), *map(str, result.findings[:1])]
+        return "\n".join(filter(None, problems))
+
+
+def _describe(error: BaseException) -> str:
+    text = f"{type(error).__name__}: {error}"
+    steps = [s for s in traceback.walk_tb(learners_frames(error)) if not source.is_internal(s[0])]
+    if not steps:
+        return text
+    frame, line = steps[-1]
+    return f"{source.describe((frame.f_code.co_filename, line))}: {text}"

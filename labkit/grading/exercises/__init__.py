@@ -1,0 +1,16 @@
+"""The course's exercises, by name. Their statements are the notebooks in `exercises/`."""
+
+from labkit.grading.exercise import Exercise
+from labkit.grading.exercises import add_kernel, device_and_streams, tiling
+
+EXERCISES: dict[str, Exercise] = {
+    exercise.name: exercise
+    for exercise in (
+        device_and_streams.RoundTrip(),
+        device_and_streams.TwoStreams(),
+        add_kernel.AddScalar(),
+        add_kernel.QueuedAdd(),
+        tiling.UnevenSplit(),
+        tiling.UbBudget(),
+    )
+}

@@ -1,0 +1,50 @@
+"""`%load_ext labkit`: the `%%ascendc` cell magic, the bare module names, and readable errors."""
+
+from typing import Any
+
+from IPython.core.error import UsageError
+
+from labkit import bare_names
+from labkit.compiler.driver import Source
+from labkit.compiler.kernels import Module
+from labkit.device import source
+from labkit.runtime import recording
+from labkit.toolkit.build import find_toolchain
+from labkit.toolkit.program import run_program
+from labkit.views import formatters
+
+
+class ProgramFailed(Exception):
+    """A cell's `main` made an error, or did not return 0."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [str(self)]
+
+
+def ascendc(line: str, cell: str) -> None:
+    """Compile a cell of Ascend C. Each `__global__` function becomes a Python name.
+
+    Launch one as `kernel[cores](...)`. If the cell has a `main`, that is run too.
+    """
+    if line.strip():
+        raise UsageError(f"%%ascendc takes no arguments, but got {line.strip()!r}")
+    shell = source.notebook_shell()
+    # Line numbers count from the top of the cell, though IPython drops blank lines there.
+    typed = shell.history_manager.input_hist_raw[-1]
+    above = typed[: max(typed.find("%%ascendc"), 0)]
+    first_line = 2 + (above.count("\n") if above.isspace() else 0)
+    text = "\n" * (first_line - 1) + source.decode(cell.encode())
+    origin = Source(f"Cell In[{shell.displayhook.prompt_count}]", text)
+    module = Module(find_toolchain(), origin)
+    shell.user_ns.update(module.kernels)
+    if module.has_main:
+        with recording.record() as trace:
+            status = run_program(origin)
+        if status or any(finding.is_error for finding in trace.findings):
+            raise ProgramFailed(f"the program failed (exit status {status or 1})")
+
+
+def load_ipython_extension(shell: Any) -> None:
+    bare_names.install()
+    shell.register_magic_function(ascendc, "cell")
+    formatters.register(shell)

@@ -1,0 +1,142 @@
+"""Showing a picture: as a widget where there is a live kernel, and always as a PNG too."""
+
+import base64
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import ipywidgets
+
+from labkit.device import settings
+from labkit.device.trace import Launch, Trace
+from labkit.runtime.recording import last_trace
+from labkit.views import pipes_picture, png, streams_picture, svg, tiling_picture
+from labkit.views.scene import WIDTH, Scene
+from labkit.views.tiles import Traffic, traffic_of
+
+_CORES_LISTED = 256
+
+
+class View:
+    """A picture. Put it last in a cell, or pass it to `display`."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+
+    @cached_property
+    def widget(self) -> Any:
+        """The live form, an ipywidgets box."""
+        self._canvas = ipywidgets.HTML(svg.render(self._scene))
+        return ipywidgets.VBox([*self._controls(), self._canvas])
+
+    def png(self) -> bytes:
+        return png.render(self._scene)
+
+    def __repr__(self) -> str:
+        return f"<{self._scene.summary}>"
+
+    def _controls(self) -> list[Any]:
+        return []
+
+    def _show(self, scene: Scene) -> None:
+        self._scene = scene
+        if "widget" in vars(self):
+            self._canvas.value = svg.render(scene)
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        data = {"text/plain": repr(self), "image/png": base64.b64encode(self.png()).decode()}
+        if settings.choice("LABKIT_VIEWS", "live", "static") == "live":
+            data = self.widget._repr_mimebundle_() | data
+        return data, {"image/png": {"width": WIDTH}}
+
+
+class TilingView(View):
+    def __init__(self, launch: Launch | None, tensor: str | None = None, core: int = 0) -> None:
+        self._tensor, self._core = tensor, core
+        self._pickers: list[Any] = []
+        self._load(launch)
+
+    def _load(self, launch: Launch | None) -> None:
+        self._launch = launch
+        self._traffic = traffic_of(launch) if launch else []
+        self._redraw()
+
+    def _focus(self) -> Traffic | None:
+        named = [each for each in self._traffic if self._tensor in (each.name, each.label)]
+        return max(named or self._traffic, key=lambda each: each.writing, default=None)
+
+    def _redraw(self) -> None:
+        focus, blocks = self._focus(), self._launch.blocks if self._launch else 1
+        core = self._core if self._core < blocks else 0
+        self._show(self._draw(focus, core))
+        choices = (
+            [each.label for each in self._traffic],
+            sorted({*range(blocks)[:_CORES_LISTED], core}),
+        )
+        pickers, self._pickers = self._pickers, []  # so that refilling them is not taken for a pick
+        for picker, options, value in zip(
+            pickers, choices, (focus and focus.label, core), strict=False
+        ):
+            with picker.hold_sync():
+                picker.options = options
+                picker.value = value
+        self._pickers = pickers
+
+    def _draw(self, focus: Traffic | None, core: int) -> Scene:
+        if self._launch is None:
+            return Scene("No kernel was launched")
+        return tiling_picture.draw(self._launch, self._traffic, focus, core)
+
+    def _controls(self) -> list[Any]:
+        self._pickers = [
+            control(ipywidgets.Dropdown, name, self._picked)
+            for name in ("tiles of", "buffers of core")
+        ]
+        self._redraw()
+        return [row(self._pickers)]
+
+    def _picked(self) -> None:
+        if self._pickers:
+            self._tensor, self._core = (picker.value for picker in self._pickers)
+            self._redraw()
+
+
+def control(kind: Any, name: str, changed: Callable[[], None], **options: Any) -> Any:
+    made = kind(description=name, style={"description_width": "100px"}, **options)
+    made.layout.width = "400px"
+    made.observe(lambda _: changed(), "value")
+    return made
+
+
+def row(controls: list[Any]) -> Any:
+    return ipywidgets.Box(controls, layout={"flex_flow": "row wrap", "max_width": f"{WIDTH}px"})
+
+
+def tiling(
+    trace: Trace | Launch | None = None, *, tensor: str | None = None, core: int = 0
+) -> View:
+    """How a launch divided its tensors among cores, tiles and buffers. By default, the latest."""
+    launch = _launch(trace, core)
+    names = [each.name for each in launch.tensors]
+    if tensor is not None and tensor not in names:
+        raise ValueError(f"{launch.kernel} has no tensor {tensor!r}, only: {', '.join(names)}")
+    return TilingView(launch, tensor, core)
+
+
+def pipes(trace: Trace | Launch | None = None, *, core: int = 0) -> View:
+    """The order of one core's copies and computations. By default, in the latest launch."""
+    return View(pipes_picture.draw(_launch(trace, core), core))
+
+
+def streams(trace: Trace) -> View:
+    """The host calls and stream work of a trace from `labkit.record()`, with their waits."""
+    return View(streams_picture.draw(trace))
+
+
+def _launch(trace: Trace | Launch | None, core: int) -> Launch:
+    launches = [trace] if isinstance(trace, Launch) else (trace or last_trace()).launches
+    if not launches:
+        raise ValueError("there is nothing to draw: launch a kernel first")
+    if not 0 <= core < len(launches[-1].cores):
+        raise ValueError(f"core {core} did not run: only 0 to {len(launches[-1].cores) - 1} did")
+    return launches[-1]

@@ -1,0 +1,99 @@
+"""What a launch's trace says about its tiling: who moved which elements, through which buffer."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from labkit.device import dtypes
+from labkit.device.global_memory import is_device_address
+from labkit.device.ranges import RangeSet
+from labkit.device.source import Location
+from labkit.device.trace import Launch, TensorArgument
+
+
+@dataclass(frozen=True)
+class Tile:
+    """One DataCopy between a tensor and a core. `start` and `end` are element indices."""
+
+    core: int
+    number: int
+    start: int
+    end: int
+    asked: int
+    """The count that the copy was given. It moved fewer if that was no whole number of blocks."""
+    local_address: int
+    where: Location
+
+    @property
+    def length(self) -> int:
+        return self.end - self.start
+
+
+@dataclass
+class Traffic:
+    """All the tiles that went one way: from a tensor, or to it."""
+
+    name: str
+    writing: bool
+    dtype: str
+    length: int
+    tiles: list[Tile] = field(default_factory=list)
+    gaps: RangeSet = field(default_factory=RangeSet)
+    overlaps: RangeSet = field(default_factory=RangeSet)
+    beyond: RangeSet = field(default_factory=RangeSet)
+    """Elements that were moved but lie outside the tensor."""
+    full_tile: int = 0
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({'written' if self.writing else 'read'})"
+
+    def is_tail(self, tile: Tile) -> bool:
+        return tile.length < self.full_tile
+
+
+def traffic_of(launch: Launch) -> list[Traffic]:
+    """The launch's tensors in the order of its arguments, each read before written."""
+    found: dict[tuple[int, bool], Traffic] = {}
+    for core in launch.cores if launch.tensors else ():
+        counts: Counter[tuple[int, bool]] = Counter()
+        for copy in core.instructions():
+            if copy.op != "DataCopy" or copy.dtype is None:
+                continue
+            writing = is_device_address(copy.writes[0][0])
+            (start, end), (local, _) = (*copy.writes, *copy.reads)[:: 1 if writing else -1]
+            if not is_device_address(start) or not copy.operand:
+                continue
+            index = _nearest(launch.tensors, start)
+            tensor, size, key = (
+                launch.tensors[index],
+                dtypes.BY_NAME[copy.dtype].size,
+                (index, writing),
+            )
+            if key not in found:
+                found[key] = Traffic(tensor.name, writing, copy.dtype, tensor.nbytes // size)
+            first, last = ((address - tensor.address) // size for address in (start, end))
+            tile = Tile(core.block, counts[key], first, last, copy.operand, local, copy.where)
+            found[key].tiles.append(tile)
+            counts[key] += 1
+    complete = len(launch.cores) == launch.blocks and not launch.dropped()
+    for traffic in found.values():
+        _find_flaws(traffic, complete)
+    return [found[key] for key in sorted(found)]
+
+
+def _nearest(tensors: list[TensorArgument], address: int) -> int:
+    distances = [max(t.address - address, address - t.address - t.nbytes + 1, 0) for t in tensors]
+    return distances.index(min(distances))
+
+
+def _find_flaws(traffic: Traffic, complete: bool) -> None:
+    traffic.full_tile = max(tile.length for tile in traffic.tiles)
+    if complete:  # otherwise a gap may only be what the trace lacks
+        traffic.gaps.add(0, traffic.length)
+    reached = min(tile.start for tile in traffic.tiles)
+    for tile in sorted(traffic.tiles, key=lambda tile: tile.start):
+        traffic.overlaps.add(tile.start, min(tile.end, reached))
+        reached = max(reached, tile.end)
+        traffic.gaps.remove(tile.start, tile.end)
+        traffic.beyond.add(max(tile.start, traffic.length), tile.end)
+        traffic.beyond.add(tile.start, min(tile.end, 0))
