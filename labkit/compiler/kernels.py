@@ -3,6 +3,7 @@
 import ctypes
 import operator
 from collections.abc import Callable
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -81,6 +82,10 @@ class Kernel:
         names = ", ".join(parameter.name for parameter in self._declared.parameters)
         return f"<Ascend C kernel {self.__name__}({names})>"
 
+    @cached_property
+    def _namespace(self) -> str:
+        return rewrite.namespace_of(self._module._translated.original, self._declared)
+
     def _prepare(
         self, launch: PythonLaunch, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Callable[[Core], None]:
@@ -110,7 +115,7 @@ class Kernel:
                 for parameter, value in zip(declared.parameters, values, strict=True)
             ]
             explicit = f"<{', '.join(self._template_arguments)}>" * bool(self._template_arguments)
-            call = f"{declared.name}{explicit}<<<1>>>({', '.join(deduced)})"
+            call = f"{self._namespace}{declared.name}{explicit}<<<1>>>({', '.join(deduced)})"
         binary = self._module._binary(call)
         entries = worker_for(launch.runtime).entries(binary)
         matching = [e for e in entries if (e.chosen if call else e.name == declared.name)]

@@ -44,10 +44,12 @@ class Kernel:
     parameters: tuple[Parameter, ...]
     template_words: frozenset[str]
     """The words in its `template <...>`, if it has one."""
+    position: int
 
 
 @dataclass(frozen=True)
 class Rewritten:
+    original: str
     text: str
     kernels: tuple[Kernel, ...]
     has_main: bool
@@ -70,7 +72,20 @@ def rewrite(text: str, *, device: bool) -> Rewritten:
         if start >= position:  # else it lies in a body that the host pass drops
             pieces += [text[position:start], replacement]
             position = end
-    return Rewritten("".join(pieces) + text[position:], tuple(kernels), has_main)
+    return Rewritten(text, "".join(pieces) + text[position:], tuple(kernels), has_main)
+
+
+def namespace_of(text: str, kernel: Kernel) -> str:
+    """What qualifies a kernel's name, such as `ops::`. `text` is what was given to `rewrite`."""
+    scopes, words = [], list[str]()
+    for token in _tokens(text[: kernel.position], 0):
+        if token[0] == "{":
+            name = "".join(words[words.index("namespace") + 1 :]) if "namespace" in words else ""
+            scopes.append(name and f"{name}::")
+        elif token[0] == "}":
+            del scopes[-1:]
+        words = [] if token[0] in "{};" else [*words[-8:], token[0]]
+    return "".join(scopes)
 
 
 def _before(text: str, token: Token, length: int) -> str:
@@ -161,7 +176,7 @@ def _kernel(
         lines = re.sub(r"(?m)^[^#\n].*", "", text[opening.start() : body[-1].end()])
         submit = f"{{ ::labkit::Submit(labkit_launch, __PRETTY_FUNCTION__{arguments}); }}"
         edits.append((opening.start(), body[-1].end(), submit + lines))
-    return Kernel(name, tuple(parameters), _template_words(text, marker))
+    return Kernel(name, tuple(parameters), _template_words(text, marker), marker.start())
 
 
 def _split_at_commas(tokens: list[Token]) -> list[list[Token]]:

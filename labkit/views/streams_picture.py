@@ -4,7 +4,19 @@ from labkit.device import source
 from labkit.device.findings import Kind
 from labkit.device.global_memory import is_device_address
 from labkit.device.trace import Call, Launch, Trace
-from labkit.views.scene import ALARM, EMPTY, INK, MUTED, WIDTH, Box, Line, Scene, Text, colour_for
+from labkit.views.scene import (
+    ALARM,
+    EMPTY,
+    INK,
+    MUTED,
+    WIDTH,
+    Box,
+    Line,
+    Scene,
+    Text,
+    colour_for,
+    plural,
+)
 from labkit.views.tiling_picture import add_findings
 
 _ROWS_SHOWN, _ROW_HEIGHT, _TOP = 30, 30, 44
@@ -19,7 +31,7 @@ def draw(trace: Trace) -> Scene:
     lanes = [0, *streams]
     unordered = [finding for finding in trace.findings if finding.kind is Kind.MISSING_SYNC]
     state = "something is not ordered" if unordered else "all in order"
-    scene = Scene(f"The host and {len(streams)} streams, {len(spans)} calls: {state}")
+    scene = Scene(f"The host and {plural(len(streams), 'stream')}, {len(spans)} calls: {state}")
     pitch = (WIDTH - 16) / max(len(lanes), 3)
     middles = {lane: 8 + (index + 0.5) * pitch for index, lane in enumerate(lanes)}
     half, bottom = min(pitch * 0.4, 115), _TOP + len(shown) * _ROW_HEIGHT - 10

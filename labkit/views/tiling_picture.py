@@ -12,7 +12,6 @@ from labkit.views.scene import (
     EMPTY,
     INK,
     MUTED,
-    ON_FILL,
     WIDTH,
     Box,
     Line,
@@ -75,7 +74,7 @@ def _overlap(x: float, y: float, width: float, height: float, tip: str = "") -> 
 
 
 def _tail(x: float, y: float, width: float, height: float, tip: str = "") -> Box:
-    return Box(x, y, width, height, "#ffe082", ON_FILL, tip=tip)
+    return Box(x, y, width, height, "#ffffff", MUTED, tip=tip)
 
 
 def _legend(scene: Scene) -> None:

@@ -26,6 +26,9 @@ def whole_number(core: Core, where: Location, what: str, value: Any, least: int 
 
 def check_operands(core: Core, where: Location, op: str, count: Any, *tensors: Tensor) -> int:
     """Require tensors of one element type and a sound count, which is returned as an int."""
+    if any(tensor._home is None and not tensor._address for tensor in tensors):
+        message = f"{op} is given a GlobalTensor that has no memory"
+        raise core.fatal(Kind.OUT_OF_BOUNDS, where, message, "give it some with SetGlobalBuffer")
     if any(tensor.dtype is not tensors[0].dtype for tensor in tensors):
         types = ", ".join(tensor.dtype.name for tensor in tensors)
         message = f"{op} needs tensors of one element type, but got {types}"

@@ -1,0 +1,139 @@
+"""The course in real JupyterLab. Screenshots go to build/screenshots, to be looked at."""
+
+import shutil
+import subprocess
+import sys
+
+import nbformat
+import pytest
+from jupyter_lab import TOKEN, serving
+from playwright.sync_api import expect, sync_playwright
+from support import ROOT, needs_compiler
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+SCREENSHOTS = ROOT / "build/screenshots"
+LAB = [sys.executable, "-m", "labkit", "lab"]
+
+pytestmark = [
+    pytest.mark.slow,
+    needs_compiler,
+    pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH"),
+]
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture
+def page(tmp_path):
+    settings = tmp_path / ".jupyter/lab/user-settings/@jupyterlab"
+    for name, text in {
+        "notebook-extension/tracker": '{"windowingMode": "none"}',  # keep all cells in the page
+        "apputils-extension/notification": '{"fetchNews": "false"}',
+    }.items():
+        (settings / name).parent.mkdir(parents=True, exist_ok=True)
+        (settings / f"{name}.jupyterlab-settings").write_text(text)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        yield browser.new_page(viewport={"width": 1400, "height": 1100})
+        browser.close()
+
+
+def open_notebook(page, address, path=""):
+    page.goto(f"{address}{path and f'/lab/tree/{path}'}?token={TOKEN}{path and '&reset'}")
+    expect(page.locator(".jp-StatusBar-Widget, #jp-bottom-panel").first).to_contain_text("Idle")
+    return page.locator(".jp-NotebookPanel:not(.lm-mod-hidden)")
+
+
+def menu(page, *items):
+    page.locator(".lm-MenuBar").get_by_text(items[0], exact=True).click()
+    for item in items[1:]:
+        page.locator(".lm-Menu").get_by_text(item, exact=True).click()
+
+
+def screenshot(page, name):
+    SCREENSHOTS.mkdir(parents=True, exist_ok=True)
+    page.screenshot(path=SCREENSHOTS / f"{name}.png")
+
+
+@pytest.mark.parametrize("trusted", [False, True])
+def test_lessons_show_their_pictures_unrun(page, tmp_path, trusted):
+    with serving(LAB, tmp_path) as address:
+        lessons = sorted(tmp_path.glob("labkit-course/notebooks/*.ipynb"))
+        if trusted:
+            trust = [sys.executable, "-c", "from nbformat.sign import main; main()", *lessons]
+            subprocess.run(trust, env={"HOME": str(tmp_path)}, check=True)
+        for lesson in lessons:
+            # The first visit opens the first lesson by itself.
+            path = "" if lesson == lessons[0] else f"notebooks/{lesson.name}"
+            notebook = open_notebook(page, address, path)
+            pictures = notebook.locator(".jp-OutputArea img")
+            expect(pictures).to_have_count(lesson.read_text().count('"image/png": "'))
+            assert pictures.last.evaluate("image => image.naturalWidth") == 1800
+            expect(notebook).not_to_contain_text("model not found")
+        pictures.nth(1).scroll_into_view_if_needed()
+        screenshot(page, f"unrun-{'trusted' if trusted else 'untrusted'}")
+
+
+def test_sliders_run_the_learners_kernel_again(page, tmp_path):
+    with serving(LAB, tmp_path) as address:
+        notebook = open_notebook(page, address, "notebooks/03_tiling.ipynb")
+        menu(page, "Run", "Run All Cells")
+        expect(notebook.locator("svg.labkit-view")).to_have_count(5)
+        explorer = notebook.locator(".jp-OutputArea", has=page.locator(".widget-slider")).first
+        picture = explorer.locator("svg.labkit-view")
+
+        def slide(name, value):
+            slider = explorer.locator(".widget-slider", has_text=name)
+            readout = slider.locator(".widget-readout")
+            while (now := int(readout.inner_text())) != value:
+                slider.locator(".noUi-handle").press("ArrowLeft" if now > value else "ArrowRight")
+                expect(readout).not_to_have_text(str(now))
+
+        expect(picture).to_contain_text("exactly once")
+        slide("cores", 7)
+        expect(picture).to_contain_text("on 7 cores")
+        written = 7 * 8 * (16384 // 7 // 8 // 16 * 16)
+        expect(picture).to_contain_text(f"gap: {16384 - written} elements of z never written")
+        picture.scroll_into_view_if_needed()
+        screenshot(page, "gaps")
+
+        for name, value in (("cores", 8), ("tiles", 4), ("buffers", 3), ("length", 2**20)):
+            slide(name, value)
+        expect(picture).to_contain_text("589,824 B, 300.0%: too much")
+        screenshot(page, "over-budget")
+
+        slide("tiles", 16)
+        explorer.get_by_label("buffers of core").select_option("5")
+        expect(picture).to_contain_text("Buffers of core 5")
+        expect(picture).to_contain_text("147,456 B, 75.0%")
+        menu(page, "Settings", "Theme", "JupyterLab Dark")
+        expect(page.locator("body")).to_have_attribute("data-jp-theme-light", "false")
+        expect(page.locator("#jupyterlab-splash")).to_have_count(0)
+        screenshot(page, "dark")
+
+
+def test_a_learner_fails_an_exercise_and_then_passes_it(page, tmp_path):
+    name = "02_add_kernel.ipynb"
+    solution = nbformat.read(ROOT / "exercises/solutions" / name, as_version=4)
+    with serving(LAB, tmp_path) as address:
+        notebook = open_notebook(page, address, f"exercises/{name}")
+        menu(page, "Run", "Run All Cells")
+        expect(notebook).to_contain_text("02.queued_add: not yet")
+        screenshot(page, "not-yet")
+        for index, cell in enumerate(solution.cells):
+            if "labkit" in cell.metadata:
+                notebook.locator(".jp-Cell").nth(index).locator(".cm-content").click()
+                page.keyboard.press("ControlOrMeta+a")
+                page.keyboard.insert_text(cell.source)
+        menu(page, "Run", "Run All Cells")
+        expect(notebook).to_contain_text("02.add_scalar: passed")
+        expect(notebook).to_contain_text("02.queued_add: passed")
+        screenshot(page, "passed")
+
+
+def test_binders_workspace_opens_the_first_lesson(page, tmp_path):
+    subprocess.run([*LAB, "--copy-only", tmp_path / "labkit-course"], check=True)
+    jupyter = [sys.executable, "-m", "jupyterlab"]
+    workspace = [*jupyter, "workspaces", "import", ROOT / "binder/workspace.json"]
+    subprocess.run(workspace, env={"HOME": str(tmp_path)}, check=True)
+    with serving([*jupyter, "--allow-root"], tmp_path) as address:
+        expect(open_notebook(page, address).locator("h1")).to_contain_text("01. Device")

@@ -1,0 +1,185 @@
+"""Every exercise passes its solution, and fails its starter and plausible wrong answers."""
+
+import pickle
+
+import nbformat
+import numpy as np
+import pytest
+from add_kernel import add
+from support import ROOT, load_python, needs_compiler
+
+import labkit
+from labkit import asc
+from labkit.grading.exercises import EXERCISES
+from labkit.views.formatters import mark_as_html
+
+# For each exercise: (text of the solution, what a learner writes instead, words of the verdict)
+WRONG = {
+    "01.round_trip": [
+        ("x.nbytes", "x.size", "elements are wrong"),
+        ("    acl.rt.free(on_device)", "", "warning[leak]"),
+        ("    size = x.nbytes", "    y[...] = x\n    return", "by way of the device"),
+        ("on_device, _ =", "on_device =", "unpack the pair"),
+    ],
+    "01.two_streams": [
+        ("acl.rt.stream_wait_event(second, produced)", "pass", "missing-sync"),
+        ("record_event(produced, first)", "record_event(produced, second)", "missing-sync"),
+        ("stream_wait_event(second, produced)", "synchronize_stream(first)", "makes the host wait"),
+        ("consume(second)", "consume(first)", "same stream"),
+        ("    acl.rt.synchronize_stream(second)", "    return", "still at work"),
+        ("acl.rt.destroy_event(produced)", "pass", "destroy the streams and events"),
+    ],
+    "02.add_scalar": [
+        ("asc.adds(", "asc.muls(", "core 0 wrote it in its tile 0"),
+        ("asc.get_block_idx() * block_length", "0", "error[race]"),
+        ("z_gm[i * TILE :]", "z_gm", "error[race]"),
+        ("TILE * x.dtype.sizeof()", "TILE", "bytes, not elements"),
+        ("        in_x.free_tensor(x_local)\n", "", "no free buffer"),
+        (
+            "asc.adds(z_local, x_local, value, TILE)",
+            "[z_local.set_value(k, x_local.get_value(k) + value) for k in range(TILE)]",
+            "does not show it being computed",
+        ),
+    ],
+    "02.queued_add": [
+        ("Add(zLocal, xLocal, yLocal", "Add(zLocal, xLocal, xLocal", "but should be"),
+        ("outQueueZ.FreeTensor(zLocal);", "", "never freed"),
+        ("outQueueZ.EnQue(zLocal);", "", "which is empty"),
+        ("i < blockLength / TILE", "i + 1 < blockLength / TILE", "no core wrote it"),
+    ],
+    "03.uneven_split": [
+        ("(core < extra ? core : extra)", "0", "error[race]"),
+        ("length - done < TILE ? length - done : TILE", "TILE", "error["),
+        (
+            "(core < extra ? 1 : 0)) * BLOCK;\n    uint32_t start = (core * share + (core < extra ? core : extra))",
+            "(core == cores - 1 ? extra : 0)) * BLOCK;\n    uint32_t start = (core * share)",
+            "differ by one at most",
+        ),
+    ],
+    "03.ub_budget": [
+        ("budget // 6 // 32 * 32", "budget // 3 // 32 * 32", "over the"),
+        ("budget // 6 // 32 * 32", "budget // 6", "truncated-copy"),
+        ("budget // 6 // 32 * 32", "budget // 12 // 32 * 32", "would fit the budget"),
+        ("init_buffer(out_z, 2,", "init_buffer(out_z, 1,", "two buffers"),
+    ],
+}  # fmt: skip
+
+
+def answer_cells(folder):
+    """Each exercise's cell, the name that it defines, and its notebook's first code cell."""
+    found = {}
+    for path in sorted(folder.glob("*.ipynb")):
+        code = [c for c in nbformat.read(path, as_version=4).cells if c.cell_type == "code"]
+        for cell in code:
+            if mark := cell.metadata.get("labkit"):
+                found[mark["exercise"]] = cell.source, mark["answer"], code[0].source
+    return found
+
+
+STARTERS = answer_cells(ROOT / "exercises")
+SOLUTIONS = answer_cells(ROOT / "exercises/solutions")
+
+
+def build(folder, cell, name, preamble):
+    if cell.startswith("%%ascendc"):
+        return getattr(labkit.ascendc(cell.removeprefix("%%ascendc")), name)
+    imports = preamble.replace("%load_ext labkit\nimport", "from labkit import")
+    return getattr(load_python(folder, f"{imports}\n{cell}\n"), name)
+
+
+def each(exercise, *more):
+    in_cpp = SOLUTIONS[exercise][0].startswith("%%ascendc")
+    name = "-".join([exercise, *more[-1:]])
+    return pytest.param(exercise, *more, marks=[needs_compiler] * in_cpp, id=name)
+
+
+def test_no_exercise_lacks_a_part():
+    assert EXERCISES.keys() == STARTERS.keys() == SOLUTIONS.keys() == WRONG.keys()
+    assert all(len(WRONG[name]) >= 2 and len(EXERCISES[name].hints) >= 2 for name in EXERCISES)
+
+
+@pytest.mark.parametrize("exercise", [*map(each, EXERCISES)])
+def test_the_solution_passes(tmp_path, capsys, exercise):
+    answer = build(tmp_path, *SOLUTIONS[exercise])
+    for seed in (0, 1):
+        assert labkit.check(exercise, answer, seed=seed, raise_on_failure=True).score == 1
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("exercise", [*map(each, EXERCISES)])
+def test_the_starter_fails(tmp_path, exercise):
+    with pytest.raises(labkit.CheckFailed, match="not yet"):
+        labkit.check(exercise, build(tmp_path, *STARTERS[exercise]), seed=0, raise_on_failure=True)
+
+
+@pytest.mark.parametrize(
+    ("exercise", "right", "wrong", "words"),
+    [each(name, *change) for name, changes in WRONG.items() for change in changes],
+)
+def test_a_wrong_answer_fails_for_its_reason(tmp_path, exercise, right, wrong, words):
+    cell, *rest = SOLUTIONS[exercise]
+    assert right in cell
+    mark = labkit.check(exercise, build(tmp_path, cell.replace(right, wrong), *rest), seed=0)
+    assert not mark
+    assert words in "\n".join(verdict.problem for verdict in mark.verdicts)
+
+
+def test_partial_credit_and_the_first_wrong_element(tmp_path):
+    cell, *rest = SOLUTIONS["02.add_scalar"]
+    slip = "value + (asc.get_block_idx() == 5 and i == 2), TILE"
+    answer = build(tmp_path, cell.replace("value, TILE", slip), *rest)
+    mark = labkit.check("02.add_scalar", answer, seed=3)
+    per_core = EXERCISES["02.add_scalar"].cases(3)[2].settings["scalars"][1]
+    assert mark.score == 4 / 5 and "4 of 5 cases (80%)" in repr(mark)
+    assert f"z[{5 * per_core + 2 * 128}] is" in repr(mark)
+    assert "core 5 wrote it in its tile 2" in repr(mark)
+
+
+def test_numpy_in_a_kernels_clothes_earns_nothing():
+    @asc.jit
+    def idle(x, z):
+        pass
+
+    class Impostor:
+        def __getitem__(self, cores):
+            def launch(x, z, value, block_length):
+                z[:] = x + value
+                idle[cores](x, z)
+
+            return launch
+
+    assert labkit.check("02.add_scalar", Impostor()).score == 0
+    assert "must be a kernel" in repr(labkit.check("02.add_scalar", np.add))
+
+
+def test_an_exercise_in_ascend_c_refuses_python():
+    @asc.jit
+    def answer(x, y, z, length: int):
+        add(x, y, z, length // asc.get_block_num(), 128, length // asc.get_block_num())
+
+    assert "asks for a kernel in Ascend C" in repr(labkit.check("02.queued_add", answer))
+
+
+def test_judging_needs_only_plain_data(tmp_path):
+    exercise = EXERCISES["02.add_scalar"]
+    case = exercise.cases(0)[1]
+    result = exercise.run(build(tmp_path, *SOLUTIONS[exercise.name]), case)
+    assert exercise.judge(case, pickle.loads(pickle.dumps(result))) == ""
+
+
+def test_hints_come_one_at_a_time(capsys):
+    labkit.hint("03.ub_budget")
+    first = capsys.readouterr().out
+    assert "six buffers" in first and "Hint 2" not in first
+    labkit.hint("03.ub_budget", 2)
+    assert "Hint 2 of 3" in capsys.readouterr().out
+    with pytest.raises(ValueError, match=r"did you mean '03\.ub_budget'"):
+        labkit.hint("03.budget")
+
+
+def test_a_learners_text_stays_text():
+    def answer(x, y):
+        raise ValueError("<script>alert(1)</script>")
+
+    html = mark_as_html(labkit.check("01.round_trip", answer))
+    assert "&lt;script&gt;" in html and "<script>" not in html

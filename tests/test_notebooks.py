@@ -1,0 +1,60 @@
+"""The committed notebooks: they run as stored, and read well unrun."""
+
+import subprocess
+import sys
+
+import nbformat
+import pytest
+from support import ROOT, needs_compiler
+
+LESSONS = sorted(ROOT.glob("notebooks/*.ipynb"))
+EXERCISES = sorted(ROOT.glob("exercises/*.ipynb"))
+SOLUTIONS = sorted(ROOT.glob("exercises/solutions/*.ipynb"))
+
+
+def name(path):
+    return str(path.relative_to(ROOT))
+
+
+def nbval(path, mode):
+    command = ["pytest", mode, "--nbval-current-env", "-q", "-p", "no:cacheprovider", path]
+    result = subprocess.run([sys.executable, "-m", *command], capture_output=True, text=True)
+    assert result.returncode == 0 and "skipped" not in result.stdout, result.stdout
+
+
+@needs_compiler
+@pytest.mark.slow
+@pytest.mark.parametrize("path", LESSONS + SOLUTIONS, ids=name)
+def test_outputs_are_as_stored(path):
+    assert "nbval" not in path.read_text().lower()
+    nbval(path, "--nbval")
+
+
+@needs_compiler
+@pytest.mark.slow
+@pytest.mark.parametrize("path", EXERCISES, ids=name)
+def test_an_untouched_exercise_runs_to_its_end(path):
+    nbval(path, "--nbval-lax")
+
+
+@pytest.mark.parametrize("path", LESSONS, ids=name)
+def test_a_lesson_stores_pictures_and_no_widgets(path):
+    notebook = nbformat.read(path, as_version=4)
+    nbformat.validate(notebook)
+    drawing = [c for c in notebook.cells if c.cell_type == "code" and "views." in c.source]
+    assert drawing and all("image/png" in cell.outputs[-1].data for cell in drawing)
+    assert "widget" not in path.read_text()
+
+
+def test_each_lesson_has_exercises_and_solutions_that_agree():
+    assert [p.name for p in LESSONS] == [p.name for p in EXERCISES] == [p.name for p in SOLUTIONS]
+    for paths in zip(EXERCISES, SOLUTIONS, strict=True):
+        exercise, solution = (
+            [
+                cell.source.replace("../../", "../")
+                for cell in nbformat.read(path, as_version=4).cells
+                if "labkit" not in cell.metadata
+            ]
+            for path in paths
+        )
+        assert exercise == solution
