@@ -1,5 +1,7 @@
 """`%load_ext labkit`: the `%%ascendc` cell magic, the bare module names, and readable errors."""
 
+import sys
+import traceback
 from typing import Any
 
 from IPython.core.error import UsageError
@@ -29,12 +31,7 @@ def ascendc(line: str, cell: str) -> None:
     if line.strip():
         raise UsageError(f"%%ascendc takes no arguments, but got {line.strip()!r}")
     shell = source.notebook_shell()
-    # Line numbers count from the top of the cell, though IPython drops blank lines there.
-    typed = shell.history_manager.input_hist_raw[-1]
-    above = typed[: max(typed.find("%%ascendc"), 0)]
-    first_line = 2 + (above.count("\n") if above.isspace() else 0)
-    text = "\n" * (first_line - 1) + source.decode(cell.encode())
-    origin = Source(f"Cell In[{shell.displayhook.prompt_count}]", text)
+    origin = Source(_cell_name(shell), "\n" * _lines_above(shell) + source.decode(cell.encode()))
     module = Module(find_toolchain(), origin)
     shell.user_ns.update(module.kernels)
     if module.has_main:
@@ -44,7 +41,30 @@ def ascendc(line: str, cell: str) -> None:
             raise ProgramFailed(f"the program failed (exit status {status or 1})")
 
 
+def _cell_name(shell: Any) -> str:
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if label := shell.compile.format_code_name(frame.f_code.co_filename):
+            return " ".join(label)
+    return "ascendc"
+
+
+def _lines_above(shell: Any) -> int:
+    """The magic's own line, and the blank ones above it that IPython drops."""
+    typed: str = shell.history_manager.input_hist_raw[-1]
+    above = typed[: max(typed.find("%%ascendc"), 0)]
+    return 1 + (above.count("\n") if above.isspace() else 0)
+
+
+def _count_cell(result: Any) -> None:
+    """Test runners such as nbval keep no history, so IPython would call every cell `In[1]`."""
+    shell = source.notebook_shell()
+    if not any(shell.history_manager.input_hist_raw):
+        shell.execution_count += 1
+
+
 def load_ipython_extension(shell: Any) -> None:
     bare_names.install()
     shell.register_magic_function(ascendc, "cell")
+    if _count_cell not in shell.events.callbacks["post_run_cell"]:
+        shell.events.register("post_run_cell", _count_cell)
     formatters.register(shell)

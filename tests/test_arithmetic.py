@@ -152,7 +152,7 @@ def test_quick_half_sums_survive_a_processor_that_flushes_to_zero():
 @needs_compiler
 def test_cpp_half_converts_as_numpy_does():
     kernel = labkit.ascendc("""
-        __global__ __aicore__ void convert(__gm__ float* in, __gm__ half* out, __gm__ float* back, int n) {
+        __global__ __aicore__ void convert(float* in, half* out, float* back, int n) {
             for (int i = 0; i < n; i++) { half h = in[i]; out[i] = h; back[i] = h; }
         }""").convert
     halves = np.random.default_rng(0).integers(0, 0x7BFF, 200, np.uint16)

@@ -98,7 +98,7 @@ def test_sliders_run_the_learners_kernel_again(page, tmp_path):
 
         for name, value in (("cores", 8), ("tiles", 4), ("buffers", 3), ("length", 2**20)):
             slide(name, value)
-        expect(picture).to_contain_text("589,824 B, 300.0%: too much")
+        expect(picture).to_contain_text("589,824 B, 300.0%")
         screenshot(page, "over-budget")
 
         slide("tiles", 16)

@@ -18,7 +18,7 @@ def notebook(*sources, outputs=()):
 def folders(tmp_path):
     shipped, copy = tmp_path / "shipped", tmp_path / "我的 课程"
     (shipped / "notebooks").mkdir(parents=True)
-    (shipped / NAME).write_bytes(notebook("one = '一'\nx"))
+    (shipped / NAME).write_bytes(notebook("one = '加法算子'\nx"))
     assert course.update(shipped, copy) == []
     (shipped / NAME).write_bytes(notebook("two"))
     return shipped, copy
@@ -27,10 +27,10 @@ def folders(tmp_path):
 @pytest.mark.parametrize(
     "saved",
     [
-        notebook(["one = '一'\n", "x"], outputs=["a result"]),
-        notebook("one = '一'\nx", ""),
-        b"\xef\xbb\xbf" + notebook("one = '一'\r\nx").replace(b"\n", b"\r\n"),
-        notebook("one = '一'\nx").decode().encode("gbk"),
+        notebook(["one = '加法算子'\n", "x"], outputs=["a result"]),
+        notebook("one = '加法算子'\nx", ""),
+        b"\xef\xbb\xbf" + notebook("one = '加法算子'\r\nx").replace(b"\n", b"\r\n"),
+        notebook("one = '加法算子'\nx").decode().encode("gbk"),
     ],
     ids=["run", "blank cell added", "bom and crlf", "gbk"],
 )

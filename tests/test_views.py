@@ -72,7 +72,7 @@ def test_sliders_run_the_kernel_again_and_show_its_errors(capsys):
     assert "Buffers of core 7" in words_in(view) and "tiles of y" in words_in(view)
     sliders["cores"].value = 1
     sliders["length"].value = 262144
-    assert "200.0%: too much" in words_in(view) and "error[capacity]" in words_in(view)
+    assert "196,608 B too much" in words_in(view) and "error[capacity]" in words_in(view)
     sliders["cores"].value = 5
     assert "AssertionError: <b>five</b>" in words_in(view)
     sliders["cores"].value = 4

@@ -23,6 +23,8 @@ def lab(folder: Path | None, jupyter_options: Sequence[str], copy_only: bool) ->
     if copy_only:
         return 0
     command = [sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={copy}"]
+    # Findings cite lines, so cells show their numbers unless the learner says otherwise.
+    command.append(f"--LabApp.app_settings_dir={Path(__file__).with_name('settings')}")
     if first_visit:  # afterwards JupyterLab reopens what was open last
         first = course.shipped_notebooks(shipped)[0].relative_to(shipped).as_posix()
         command.append(f"--LabApp.default_url=/lab/tree/{quote(first)}")

@@ -7,7 +7,6 @@ import ipywidgets
 
 from labkit.device.findings import LabkitError
 from labkit.runtime.recording import record
-from labkit.views import tiling_picture
 from labkit.views.display import TilingView, View, control, row
 from labkit.views.scene import ALARM, Scene
 from labkit.views.tiles import Traffic
@@ -62,7 +61,7 @@ class Explorer(TilingView):
         scene = super()._draw(focus, core)
         if self._launch is None:
             scene.paragraph(scene.summary)
-            tiling_picture.add_findings(scene, self._trace.findings)
+            scene.findings(self._trace.findings)
         scene.paragraph(self._failure, ALARM)
         return scene
 

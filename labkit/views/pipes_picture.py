@@ -8,7 +8,6 @@ from labkit.device.global_memory import is_device_address
 from labkit.device.pipes import Pipe
 from labkit.device.trace import CoreTrace, Instruction, Launch
 from labkit.views.scene import EMPTY, MUTED, WIDTH, Box, Scene, Text, colour_for, plural
-from labkit.views.tiling_picture import add_findings
 
 _LANES = {Pipe.MTE2: "MTE2: copy in", Pipe.V: "V: compute", Pipe.MTE3: "MTE3: copy out"}
 _LEFT, _TOP, _LANE_HEIGHT, _BOX_HEIGHT = 120, 40, 58, 28
@@ -79,7 +78,7 @@ def draw(launch: Launch, block: int) -> Scene:
     scene.height = tops[Pipe.MTE3] + _BOX_HEIGHT + 8
     if total > _STEPS_SHOWN:
         scene.paragraph(f"The first {_STEPS_SHOWN} steps are shown. {launch.dropped()}", MUTED)
-    add_findings(scene, launch.findings)
+    scene.findings(launch.findings)
     return scene
 
 

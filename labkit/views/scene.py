@@ -1,7 +1,10 @@
 """A picture as a list of shapes. `svg.py` and `png.py` each draw the same list."""
 
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+
+from labkit.device.findings import Finding
 
 WIDTH = 900
 
@@ -76,6 +79,13 @@ class Scene:
         for index, line in enumerate(textwrap.wrap(text, 135, max_lines=4, placeholder=" ...")):
             self.add(Text(20 if index else 8, self.height + 8, line, 12, colour))
             self.height += 17
+
+    def findings(self, findings: Sequence[Finding]) -> None:
+        distinct = list({each.message: each for each in reversed(findings)}.values())[::-1]
+        for finding in distinct[:3]:
+            self.paragraph(finding.headline(), ALARM)
+        if len(distinct) > 3:
+            self.paragraph(f"... and {plural(len(distinct) - 3, 'more finding')}", ALARM)
 
     def arrow(self, x1: float, y1: float, x2: float, y2: float, colour: str = MUTED) -> None:
         along = complex(x2 - x1, y2 - y1)

@@ -17,7 +17,6 @@ from labkit.views.scene import (
     colour_for,
     plural,
 )
-from labkit.views.tiling_picture import add_findings
 
 _ROWS_SHOWN, _ROW_HEIGHT, _TOP = 30, 30, 44
 _HOST_WAITS = ("Synchronize", "Query", "DestroyStream")
@@ -78,7 +77,7 @@ def draw(trace: Trace) -> Scene:
     scene.paragraph(f"Calls go down in the order issued. An arrow is a wait.{more}", MUTED)
     if unordered:
         scene.paragraph("A red arrow is a wait that the program needs and does not have.", MUTED)
-    add_findings(scene, trace.findings)
+    scene.findings(trace.findings)
     return scene
 
 

@@ -1,11 +1,9 @@
 """The tiling view: tensors, then cores and their tiles, then buffers and the UB budget."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from labkit.device import source
-from labkit.device.findings import Finding
-from labkit.device.ranges import RangeSet
 from labkit.device.trace import BufferGroup, CoreTrace, Launch
 from labkit.views.scene import (
     ALARM,
@@ -54,15 +52,8 @@ def draw(launch: Launch, traffic: list[Traffic], focus: Traffic | None, core: in
     scene.height += 8
     for note, colour in notes:
         scene.paragraph(note, colour)
-    add_findings(scene, launch.findings)
+    scene.findings(launch.findings)
     return scene
-
-
-def add_findings(scene: Scene, findings: Sequence[Finding]) -> None:
-    for finding in findings[:3]:
-        scene.paragraph(finding.headline(), ALARM)
-    if len(findings) > 3:
-        scene.paragraph(f"... and {plural(len(findings) - 3, 'more finding')}", ALARM)
 
 
 def _gap(x: float, y: float, width: float, height: float, tip: str = "") -> Box:
@@ -94,17 +85,20 @@ def _tensor(scene: Scene, traffic: Traffic) -> None:
     scene.add(Text(_LEFT - 10, y + 10, traffic.label[-16:], anchor="end"))
     scene.add(Box(_LEFT, y, _SPAN, 20, EMPTY))
     scene.add(Text(_RIGHT + 2, y + 10, f"{traffic.length:,} x {traffic.dtype}", colour=MUTED))
-    parts: defaultdict[int, RangeSet] = defaultdict(RangeSet)
-    for tile in traffic.tiles:
-        parts[tile.core].add(tile.start, tile.end)
-    ordered = sorted((*part, core) for core, ranges in parts.items() for part in ranges)
-    for start, end, core in _visible(ordered, scale):
+    parts: list[tuple[int, int, int]] = []
+    for tile in sorted(traffic.tiles, key=lambda tile: tile.start):
+        start = parts.pop()[0] if parts and parts[-1][2] == tile.core else tile.start
+        parts.append((start, tile.end, tile.core))  # gaps within it are drawn over it
+    for start, end, core in _visible(parts, scale):
         box = Box(*place(start, end, 1), colour_for(core), tip=f"core {core}: [{start}:{end}]")
         scene.labelled(box, f"core {core}", str(core))
     marks = (("gap", traffic.gaps, _gap), ("overlap", traffic.overlaps, _overlap))
     for name, ranges, mark in marks:
         for start, end in _visible(ranges, scale / 5):
-            scene.add(mark(*place(start, end, 4), f"{name}: {traffic.name}[{start}:{end}]"))
+            tip = f"{name}: {traffic.name}[{start}:{end}]"
+            x, _, width, height = place(start, end, 3)
+            thin = width < 6  # too thin for a pattern, and there may be many: a notch will do
+            scene.add(mark(x, y + 15, width, 8, tip) if thin else mark(x, y, width, height, tip))
     for start, end in _visible(traffic.beyond, scale / 5):
         scene.add(Box(*place(start, end, 5), ALARM, tip=f"outside: {traffic.name}[{start}:{end}]"))
     scene.height += 26
@@ -213,10 +207,11 @@ def _budget(scene: Scene, groups: list[BufferGroup], size: int) -> None:
         scene.labelled(Box(_LEFT + group.address * scale, y, width, 20, fill, tip=tip), group.name)
     limit = _LEFT + size * scale
     if used > size:
-        scene.add(_overlap(limit, y + 14, max(_LEFT + _SPAN - limit, 4), 6))
+        scene.add(_overlap(limit, y + 20, max(_LEFT + _SPAN - limit, 4), 5))
+        scene.add(Text(_RIGHT + 2, y + 27, f"{used - size:,} B too much", colour=ALARM))
     scene.add(Line(limit, y - 4, limit, y + 26, ALARM if used > size else INK))
     scene.add(Text(limit, y + 33, f"{size // 1024} KiB", 11, MUTED, "middle"))
-    share = f"{used:,} B, {used / size:.1%}" + ": too much" * (used > size)
+    share = f"{used:,} B, {used / size:.1%}"
     scene.add(Text(_RIGHT + 2, y + 10, share, colour=ALARM if used > size else MUTED))
     scene.height += 38
 
@@ -254,7 +249,7 @@ def _note(kind: str, traffic: Traffic) -> str:
             return ""
         return (
             f"{plural(len(tails), 'tile')} of {traffic.name} shorter than the full "
-            f"{traffic.full_tile:,} elements, such as {tails[0].length:,} on core {tails[0].core}"
+            f"{traffic.full_tile:,} elements, such as {tails[0].asked:,} on core {tails[0].core}"
         )
     ranges, fate = {
         "gap": (traffic.gaps, f"never {verb}"),

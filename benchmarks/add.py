@@ -1,0 +1,120 @@
+"""The Add kernel's speed, with all checks and the trace on, beside Triton's interpreter and numpy.
+
+Peers take turns within one run, and each figure is the median of the rounds' ratios.
+"""
+
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+
+import numpy as np
+import torch
+from add_kernels import CPP_ADD, python_add
+from IPython.core.interactiveshell import InteractiveShell
+from triton_add import triton_add
+
+import labkit
+
+CORES = 8
+
+
+def seconds(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def compare(ours, peer, rounds):
+    """Our median time, the peer's, and the median of ours over theirs."""
+    ours(), peer()
+    pairs = [(seconds(ours), seconds(peer)) for _ in range(rounds)]
+    mine, theirs = map(statistics.median, zip(*pairs, strict=True))
+    return mine, theirs, statistics.median(a / b for a, b in pairs)
+
+
+class Add:
+    def __init__(self, kernel, length, tile):
+        rng = np.random.default_rng(0)
+        self.x, self.y = rng.standard_normal((2, length), np.float32).astype(np.float16)
+        self.z = np.zeros_like(self.x)
+        self.kernel, self.tile = kernel, tile
+        self.labkit()
+        assert np.array_equal(self.z, self.numpy())
+
+    def labkit(self):
+        self.kernel[CORES](self.x, self.y, self.z, len(self.x) // CORES, self.tile)
+
+    def numpy(self):
+        return self.x + self.y
+
+    def triton(self):
+        triton_add(*map(torch.from_numpy, (self.x, self.y, self.z)), self.tile)
+
+
+def row(work, measured, target, met):
+    print(f"| {work} | {measured} | {target} | {'met' if met else 'MISSED'} |", flush=True)
+
+
+def launches(language, kernel):
+    small = Add(kernel, 2**20, 128)
+    ours, peer, ratio = compare(small.labkit, small.triton, 3)
+    measured = f"{ours:.2f} s; Triton {peer:.2f} s; {1 / ratio:.1f}x faster"
+    row(f"{language}: 2^20, tile 128", measured, "5x faster", ratio <= 1 / 5)
+
+    large = Add(kernel, 2**24, 8192)
+    ours, peer, ratio = compare(large.labkit, large.numpy, 21)
+    measured = f"{ours:.3f} s; numpy {peer:.3f} s; {ratio:.2f}x"
+    row(f"{language}: 2^24, tile 8192", measured, "2x numpy", ratio <= 2)
+
+    tenfold = Add(kernel, 10 * 2**20, 128)
+    ours, peer, ratio = compare(tenfold.labkit, lambda: [small.labkit() for _ in range(10)], 3)
+    measured = f"{ours:.2f} s against {peer / 10:.2f} s; {10 * ratio:.1f}x"
+    row(f"{language}: ten times the tiles", measured, "11x", ratio <= 1.1)
+
+    tracemalloc.start()
+    tenfold.labkit()
+    kept, peak = (size / 1e6 for size in tracemalloc.get_traced_memory())
+    tracemalloc.stop()
+    (launch,) = labkit.last_trace().launches
+    assert launch.dropped() and launch.totals()["Add"] == 10 * 2**20 // 128
+    measured = f"{kept:.0f} MB kept, {peak:.0f} MB at the peak"
+    row(f"{language}: the trace at its cap", measured, "200 MB", peak <= 200)
+
+
+def cells():
+    """From running the cell to having its kernel's result."""
+    shell = InteractiveShell.instance()
+    shell.run_line_magic("load_ext", "labkit")
+
+    def run(version):
+        edited = CPP_ADD.replace("TPipe pipe;", f"TPipe pipe; (void){version};")
+        shell.run_cell(f"%%ascendc\n{edited}").raise_error()
+        Add(shell.user_ns["cpp_add"], CORES * 2048, 128)
+
+    print(f"| `%%ascendc`, with an empty cache | {seconds(lambda: run(0)):.2f} s | | |")
+    edited = statistics.median(seconds(lambda v=v: run(v)) for v in range(1, 8))
+    row("`%%ascendc`, edited", f"{edited:.2f} s", "1 s", edited <= 1)
+    unchanged = statistics.median(seconds(lambda: run(7)) for _ in range(7))
+    row("`%%ascendc`, unchanged", f"{unchanged:.3f} s", "0.1 s", unchanged <= 0.1)
+
+
+def importing():
+    code = "import sys; from labkit import asc; assert 'torch' not in sys.modules"
+    command = [sys.executable, "-c", code]
+    taken = statistics.median(seconds(lambda: subprocess.check_call(command)) for _ in range(7))
+    row("`from labkit import asc`, with Python's start", f"{taken:.2f} s", "0.4 s", taken <= 0.4)
+
+
+if __name__ == "__main__":
+    print(f"Python {platform.python_version()}, numpy {np.__version__}, {os.cpu_count()} cores\n")
+    print("| work | measured | target | |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as os.environ["LABKIT_CACHE_DIR"]:
+        importing()
+        cells()
+        launches("Python", python_add)
+        launches("Ascend C", labkit.ascendc(CPP_ADD).cpp_add)
