@@ -110,6 +110,11 @@ def test_sliders_run_the_learners_kernel_again(page, tmp_path):
         expect(page.locator("#jupyterlab-splash")).to_have_count(0)
         screenshot(page, "dark")
 
+        with page.expect_response(lambda r: r.request.method == "PUT" and "03_tiling" in r.url):
+            menu(page, "File", "Save Notebook")
+    saved = (tmp_path / "labkit-course/notebooks/03_tiling.ipynb").read_text()
+    assert saved.count('"image/png": "') == 5 and "widget-view" not in saved
+
 
 def test_a_learner_fails_an_exercise_and_then_passes_it(page, tmp_path):
     name = "02_add_kernel.ipynb"

@@ -216,3 +216,22 @@ def is_alive(process):
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def test_a_forked_child_has_a_device_of_its_own(tmp_path):
+    (tmp_path / "fork.py").write_text("""
+import os, acl
+def fill(value):
+    acl.rt.set_device(0)
+    pointer, _ = acl.rt.malloc(4, 0)
+    acl.rt.memset(pointer, 4, value, 4)
+    return pointer
+pointer, host = fill(1), acl.rt.malloc_host(4)[0]
+if not os.fork():
+    acl.rt.memset(fill(2) and pointer, 4, 2, 4)
+    os._exit(0)
+os.wait()
+acl.rt.memcpy(host, 4, pointer, 4, 2)
+print(list(acl.util.ptr_to_bytes(host, 4)))
+""")
+    assert labkit_command("run", tmp_path / "fork.py").stdout == "[1, 1, 1, 1]\n"

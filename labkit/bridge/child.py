@@ -22,11 +22,13 @@ class Child:
                 command, env=environment, pass_fds=(theirs.fileno(), *share), **options
             )
         self.channel = Channel(ours)
+        self._parent = os.getpid()
 
     def close(self) -> None:
         """End it, and leave no zombie or open file behind."""
-        self.process.kill()
-        self.process.wait()
+        if os.getpid() == self._parent:  # a forked copy of the parent must leave it alone
+            self.process.kill()
+            self.process.wait()
         self.channel.socket.close()
         for pipe in (self.process.stdin, self.process.stdout, self.process.stderr):
             if pipe:

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from labkit.cli import course
@@ -25,6 +26,7 @@ def lab(folder: Path | None, jupyter_options: Sequence[str], copy_only: bool) ->
     command = [sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={copy}"]
     # Findings cite lines, so cells show their numbers unless the learner says otherwise.
     command.append(f"--LabApp.app_settings_dir={Path(__file__).with_name('settings')}")
+    command.append(f"--ContentsManager.pre_save_hook={__name__}.keep_pictures_only")
     if first_visit:  # afterwards JupyterLab reopens what was open last
         first = course.shipped_notebooks(shipped)[0].relative_to(shipped).as_posix()
         command.append(f"--LabApp.default_url=/lab/tree/{quote(first)}")
@@ -35,3 +37,12 @@ def lab(folder: Path | None, jupyter_options: Sequence[str], copy_only: bool) ->
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
     os.environ.setdefault("JUPYTER_PREFER_ENV_PATH", "1")
     os.execv(sys.executable, [*command, *jupyter_options])
+
+
+def keep_pictures_only(model: dict[str, Any], **_: Any) -> None:
+    """Save a view as its PNG: a saved widget reopens as "model not found", hiding the picture."""
+    content = model.get("content")
+    for cell in content.get("cells", ()) if isinstance(content, dict) else ():
+        for output in cell.get("outputs", ()):
+            if "image/png" in output.get("data", ()):
+                output["data"].pop("application/vnd.jupyter.widget-view+json", None)

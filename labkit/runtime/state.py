@@ -2,6 +2,7 @@
 
 import atexit
 import itertools
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -97,6 +98,10 @@ def _shared() -> Runtime:
     runtime = Runtime()
     atexit.register(runtime.cleanup.close)
     return runtime
+
+
+# A forked child would otherwise share its parent's global memory, and trample on it.
+os.register_at_fork(after_in_child=_shared.cache_clear)
 
 
 def current() -> Runtime:
