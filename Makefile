@@ -6,7 +6,7 @@ INSTALL := sh binder/install.sh $(BIN)/python
 INPUTS := pyproject.toml binder/pins.txt binder/install.sh
 PYTEST := $(BIN)/python -m pytest
 
-.PHONY: setup lab test quick lint notebooks bench pins
+.PHONY: setup lab test quick lint notebooks docs bench pins
 .NOTPARALLEL:
 
 # Only `make setup` itself tries again for a torch that could not be had.
@@ -32,6 +32,9 @@ lint: setup .venv/.has-test
 
 notebooks: setup .venv/.has-test
 	$(BIN)/python tests/notebook_outputs.py
+
+docs: setup
+	$(BIN)/python tests/instruction_table.py
 
 bench: setup .venv/.has-bench
 	$(BIN)/python benchmarks/add.py

@@ -14,7 +14,7 @@ import tracemalloc
 
 import numpy as np
 import torch
-from add_kernels import CPP_ADD, python_add
+from add_kernels import CPP_ADD, CPP_SCALAR_LOOP, python_add
 from IPython.core.interactiveshell import InteractiveShell
 from triton_add import triton_add
 
@@ -103,6 +103,13 @@ def cells():
     row("`%%ascendc`, unchanged", f"{unchanged:.3f} s", "0.1 s", unchanged <= 0.1)
 
 
+def scalar_loop():
+    kernel, out = labkit.ascendc(CPP_SCALAR_LOOP).scalar_loop, np.zeros(1, np.int32)
+    taken = statistics.median(seconds(lambda: kernel[1](out, 100_000)) for _ in range(3))
+    assert out[0] == 50_000
+    row("Ascend C: 100,000 GetValue and SetValue calls", f"{taken:.2f} s", "2 s", taken <= 2)
+
+
 def importing():
     code = "import sys; from labkit import asc; assert 'torch' not in sys.modules"
     command = [sys.executable, "-c", code]
@@ -116,5 +123,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as os.environ["LABKIT_CACHE_DIR"]:
         importing()
         cells()
+        scalar_loop()
         launches("Python", python_add)
         launches("Ascend C", labkit.ascendc(CPP_ADD).cpp_add)

@@ -79,3 +79,16 @@ extern "C" __global__ __aicore__ void cpp_add(GM_ADDR x, GM_ADDR y, GM_ADDR z,
     }
 }
 """
+
+CPP_SCALAR_LOOP = """
+#include "kernel_operator.h"
+using namespace AscendC;
+
+__global__ __aicore__ void scalar_loop(__gm__ int32_t* out, uint32_t calls)
+{
+    LocalTensor<int32_t> counter(TPosition::VECCALC, 0, 8);
+    counter.SetValue(0, 0);
+    for (uint32_t i = 0; i < calls / 2; i++) counter.SetValue(0, counter.GetValue(0) + 1);
+    *out = counter.GetValue(0);
+}
+"""

@@ -222,3 +222,10 @@ def test_global_memory_without_memfd(monkeypatch):
     memory.view(allocation.address, allocation.end)[:] = b"abcd"
     assert bytes(memory.view(allocation.address, allocation.end)) == b"abcd"
     memory.close()
+
+
+def test_what_is_not_emulated_says_so():
+    with pytest.raises(AttributeError, match=r"labkit does not emulate acl\.mdl"):
+        _ = acl.mdl
+    with pytest.raises(AttributeError, match=r"did you mean acl\.rt\.memcpy"):
+        _ = rt.memcopy

@@ -61,6 +61,12 @@ def test_a_struct_of_another_size_is_refused():
         labkit.ascendc(SCALARS).show[1](0, 0, 0, 0, 0, np.zeros((), "i4,i4")[()], 0)
 
 
+@pytest.mark.parametrize("small", [2.0, -1, 256])
+def test_a_field_refuses_what_it_cannot_hold(small):
+    with pytest.raises(ValueError, match="small is a uint8"):
+        Tiling(small=small, big=0, last=0)
+
+
 def test_a_bare_device_pointer():
     acl.rt.set_device(0)
     pointer, out = acl.rt.malloc(4, 0)[0], np.zeros(1, np.float32)
@@ -113,18 +119,20 @@ def test_raw_accesses_are_ordered_with_instructions_and_checked():
     [
         ("undeclared = 1;", "undeclared"),
         ("LocalTensor<half> h; LocalTensor<float> f; Add(h, f, f, 8);", "conflicting types"),
-        ("AscendC::Brcb(1);", "labkit does not emulate it"),
+        ("AscendC::Sort32(1);", "labkit does not emulate it"),
         ("LocalTensor<Other> t;", "does not emulate tensors of this element type"),
         ('#include "absent.h"', "absent.h"),
         ("void Absent(); Absent();", "Absent"),
         ("first();", "<<<"),
+        ("other(x);", "<<<"),
+        ("SyncAll();", "labkit does not emulate it"),
         ("first<<<1>>(2);", "expected"),
     ],
 )
 def test_compile_errors_carry_the_learners_line(line, words):
     text = f"""#include "kernel_operator.h"
         using namespace AscendC;
-        struct Other {{}};
+        struct Other {{}}; __global__ void other(GM_ADDR) {{}}
         __global__ __aicore__ void first() {{}}
         __global__ __aicore__ void second(GM_ADDR x,
                                           GM_ADDR y) {{

@@ -25,6 +25,11 @@ WRONG = {
         ("acl.rt.stream_wait_event(second, produced)", "pass", "missing-sync"),
         ("record_event(produced, first)", "record_event(produced, second)", "missing-sync"),
         ("stream_wait_event(second, produced)", "synchronize_stream(first)", "makes the host wait"),
+        (
+            "stream_wait_event(second, produced)",
+            "memcpy_async(acl.rt.malloc(1, 0)[0], 1, acl.util.bytes_to_ptr(b'x'), 1, 1, first)",
+            "makes the host wait",
+        ),
         ("consume(second)", "consume(first)", "same stream"),
         ("    acl.rt.synchronize_stream(second)", "    return", "still at work"),
         ("acl.rt.destroy_event(produced)", "pass", "destroy the streams and events"),
@@ -44,6 +49,7 @@ WRONG = {
     "02.queued_add": [
         ("Add(zLocal, xLocal, yLocal", "Add(zLocal, xLocal, xLocal", "but should be"),
         ("outQueueZ.FreeTensor(zLocal);", "", "never freed"),
+        ("Compute();", "Compute(); PipeBarrier<PIPE_ALL>();", "queues alone"),
         ("outQueueZ.EnQue(zLocal);", "", "which is empty"),
         ("i < blockLength / TILE", "i + 1 < blockLength / TILE", "no core wrote it"),
     ],
@@ -60,9 +66,22 @@ WRONG = {
         ("budget // 6 // 32 * 32", "budget // 3 // 32 * 32", "over the"),
         ("budget // 6 // 32 * 32", "budget // 6", "truncated-copy"),
         ("budget // 6 // 32 * 32", "budget // 12 // 32 * 32", "would fit the budget"),
+        ("budget // 6 // 32 * 32", "budget // 6 // 64 * 64", "would fit the budget"),
         ("init_buffer(out_z, 2,", "init_buffer(out_z, 1,", "two buffers"),
     ],
 }  # fmt: skip
+
+
+# Right answers that are not the solution.
+ALSO_RIGHT = [
+    ("01.round_trip", "numpy_to_ptr(x)", "bytes_to_ptr(x.tobytes())"),
+    ("01.two_streams", "destroy_stream(first)", "destroy_stream(first); acl.rt.reset_device(0)"),
+    (
+        "02.queued_add",
+        "Add(zLocal, xLocal, yLocal, TILE);",
+        "Add(xLocal, xLocal, yLocal, TILE); DataCopy(zLocal, xLocal, TILE);",
+    ),
+]
 
 
 def answer_cells(folder):
@@ -122,6 +141,14 @@ def test_a_wrong_answer_fails_for_its_reason(tmp_path, exercise, right, wrong, w
     mark = labkit.check(exercise, build(tmp_path, cell.replace(right, wrong), *rest), seed=0)
     assert not mark
     assert words in "\n".join(verdict.problem for verdict in mark.verdicts)
+
+
+@pytest.mark.parametrize(("exercise", "usual", "other"), [each(*row) for row in ALSO_RIGHT])
+def test_another_right_answer_passes(tmp_path, exercise, usual, other):
+    cell, *rest = SOLUTIONS[exercise]
+    assert usual in cell
+    mark = labkit.check(exercise, build(tmp_path, cell.replace(usual, other), *rest), seed=0)
+    assert mark.passed, mark
 
 
 def test_partial_credit_and_the_first_wrong_element(tmp_path):

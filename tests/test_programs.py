@@ -67,6 +67,7 @@ CASES = {
     "source read in flight": (f'pinned[0] = 3; {UPLOAD} printf("%d", pinned[0]);', "3", None, ""),
     "fault at the next synchronize": (f"Store<<<1, 0, stream>>>(device, 99); {SYNC} {SYNC}", "507035 0 ", "out-of-bounds", "STORE"),
     "host pointer in a kernel": (f"Store<<<1, 0, stream>>>((int*)64, 0); {SYNC}", "507035 ", "crash", "STORE"),
+    "stream in the wrong place": ("Store<<<1, stream>>>(device, 0);", "", "bad-argument", "HERE"),
     "no blocks": ("Store<<<0, 0, stream>>>(device, 0);", "", "bad-argument", "HERE"),
     "free too early": ('Store<<<1, 0, stream>>>(device, 0); printf("%d", aclrtFree(device));', "0", "missing-sync", "HERE"),
     "pinned read too early": (f'{DOWNLOAD} printf("%d", pinned[0]);', "0", "missing-sync", "HERE"),
@@ -101,6 +102,17 @@ def test_host_programs(capsys, name):
 def test_exit_status(tmp_path, code, status):
     (tmp_path / "main.cpp").write_text(FRAME.format(code))
     assert labkit_command("run", "main.cpp", cwd=tmp_path).returncode == status
+
+
+@needs_compiler
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS's linker takes no script")
+def test_global_objects_are_constructed_on_the_host_alone(tmp_path, capsys):
+    log = tmp_path / "log"
+    start = f"""#include <cstdio>
+        struct Start {{ Start() {{ FILE* f = fopen("{log}", "a"); fputs("once", f); fclose(f); }} }} start;
+    """
+    assert run_program(Source("main.asc", start + FRAME.format("Store<<<1>>>(device, 0);"))) == 0
+    assert (log.read_text(), capsys.readouterr().err) == ("once", "")
 
 
 SAVED_AS = {

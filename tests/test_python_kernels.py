@@ -33,8 +33,8 @@ def test_torch_tensors():
     x, y, z = torch.rand(64, requires_grad=True), torch.rand(64), torch.zeros(64)
     add[4](x, y, z, 16, 8, 16)
     assert torch.equal(z, x + y)
-    with pytest.raises(labkit.LabkitError, match=r"unsupported.*bfloat16"):
-        add[4](x.bfloat16(), y, z, 16, 8, 16)
+    with pytest.raises(labkit.LabkitError, match=r"unsupported.*complex64"):
+        add[4](x.cfloat(), y, z, 16, 8, 16)
 
 
 def test_device_pointers_on_a_stream_need_a_synchronize(capsys):
@@ -83,15 +83,15 @@ def test_bad_launches_name_their_cause(runtime, launch, words):
 @pytest.mark.parametrize(
     ("line", "kind", "words"),
     [
-        ("asc.brcb(t, t)", "unsupported", "asc.brcb"),
+        ("asc.sort32(t, t)", "unsupported", "asc.sort32"),
         ("asc.datacopy(t, t, 8)", "unsupported", "did you mean asc.data_copy"),
-        ("t.reinterpret_cast(asc.int32)", "unsupported", "LocalTensor.reinterpret_cast"),
+        ("t.to_file('t.bin')", "unsupported", "LocalTensor.to_file"),
         ("asc.data_copy(t, x, 8)", "bad-argument", "set_global_buffer"),
         ("asc.data_copy(t, asc.GlobalTensor(), 8)", "out-of-bounds", "SetGlobalBuffer"),
         ("t[0:8]", "bad-argument", "tensor[start:]"),
         ("asc.add(t, t, t, 16 / 2)", "bad-argument", "use //"),
         ("asc.add(t, t, 1.0, 8)", "bad-argument", "got a float"),
-        ("asc.adds(t, t, t, 8)", "bad-argument", "use Add"),
+        ("asc.adds(t, t, t, 8)", "bad-argument", "adds(dst, src, scalar, count)"),
         ("asc.printf('%d', 1.5)", "bad-argument", "%f"),
         ("asc.TQue().alloc_tensor(x.dtype)", "queue-misuse", "InitBuffer"),
         ("asc.TPipe(), asc.TPipe()", "queue-misuse", "second TPipe"),

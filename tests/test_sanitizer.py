@@ -79,6 +79,10 @@ MISTAKES = {
         a = q.alloc(); b = r.alloc()
         copy(a, x, 64)  # OTHER
         add(b, a, a, 64)  # HERE"""),
+    "output in an input queue": ("queues", "race", "q is a VECIN queue", """
+        a = q.alloc(); add(a, a, a, 8)  # OTHER
+        q.enque(a); a = q.deque()
+        copy(z, a, 8)  # HERE"""),
     "past a local tensor": ("static", "out-of-bounds", "[8:72] of a, which holds 64", """
         copy(a[8], x, 64)  # HERE"""),
     "before a local tensor": ("static", "out-of-bounds", "[-8:0]", """

@@ -4,6 +4,7 @@ from labkit.acl import rt, util
 from labkit.acl._api import api as _api
 from labkit.runtime import devices as _devices
 from labkit.runtime import state as _state
+from labkit.runtime.errors import NotEmulated as _NotEmulated
 
 __all__ = ["finalize", "get_recent_err_msg", "get_soc_name", "init", "rt", "util"]
 
@@ -27,3 +28,7 @@ def get_recent_err_msg() -> str | None:
     runtime = _state.current()
     message, runtime.recent_error = runtime.recent_error, ""
     return message or None
+
+
+def __getattr__(name: str) -> object:
+    raise _NotEmulated("acl", name, globals())

@@ -7,7 +7,7 @@ from labkit.acl._api import api
 from labkit.acl.constants import EventStatus, MallocPolicy, RunMode, StreamStatus
 from labkit.device.history import join
 from labkit.runtime import devices, memory, streams
-from labkit.runtime.errors import invalid_param, unsupported
+from labkit.runtime.errors import NotEmulated, invalid_param, unsupported
 from labkit.runtime.state import current
 
 
@@ -199,3 +199,7 @@ def get_mem_info(attr: int) -> tuple[int, int]:
     runtime = current()
     devices.context(runtime)
     return runtime.soc.memory_bytes - runtime.memory.used, runtime.soc.memory_bytes
+
+
+def __getattr__(name: str) -> object:
+    raise NotEmulated("acl.rt", name, globals())

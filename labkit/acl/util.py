@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from labkit.device.global_memory import is_device_address
 from labkit.runtime import memory, recording, state, streams
-from labkit.runtime.errors import bad_argument
+from labkit.runtime.errors import NotEmulated, bad_argument
 from labkit.runtime.host import ThisProcess
 from labkit.runtime.python_launch import reporting
 
@@ -51,6 +51,8 @@ def _read(name: str, ptr: int, size: int) -> NDArray[np.uint8]:
     """The bytes at a host pointer: a view if they are pinned, and otherwise a copy."""
     runtime = state.current()
     with state.LOCK, recording.call_span(name), reporting():
+        if size < 0:
+            raise bad_argument(f"{name} cannot read {size} bytes")
         if is_device_address(ptr):
             message = f"{name} was given a device pointer, which the host cannot follow"
             raise bad_argument(message, "copy the data to host memory with acl.rt.memcpy first")
@@ -61,3 +63,7 @@ def _read(name: str, ptr: int, size: int) -> NDArray[np.uint8]:
         data = np.empty(size, np.uint8)
         runtime.host.read(ptr, data.data)
         return data
+
+
+def __getattr__(name: str) -> object:
+    raise NotEmulated("acl.util", name, globals())

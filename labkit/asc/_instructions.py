@@ -1,16 +1,22 @@
-"""The instructions, under pyasc's names. Their meaning is in `labkit.device.instructions`."""
+"""The instructions that are not made from the table by `_generated.py`."""
 
-from collections.abc import Callable
 from enum import IntEnum
 from typing import Any
 
-from labkit.asc._tensors import GlobalTensor, LocalTensor, learners_line
+from labkit.asc._tensors import learners_line
 from labkit.asc._values import running
-from labkit.device.instructions import copy, debug, sync, vector
+from labkit.device.dtypes import DataType, float32
+from labkit.device.instructions import debug, sync
+from labkit.device.instructions.table import BY_HAND
 from labkit.device.pipes import HardEvent, Pipe
 from labkit.device.soc import BLOCK_BYTES
 
 PipeID = IntEnum("PipeID", {f"PIPE_{pipe.name}": pipe.value for pipe in Pipe})  # type: ignore[misc]
+
+
+class MaskMode(IntEnum):
+    NORMAL = 0
+    COUNTER = 1
 
 
 def get_block_idx() -> int:
@@ -26,12 +32,7 @@ def get_data_block_size_in_bytes() -> int:
 
 
 def init_soc_state() -> None:
-    """Resets the mask and atomic modes. An emulated core always starts with them reset."""
-
-
-def data_copy(dst: LocalTensor | GlobalTensor, src: LocalTensor | GlobalTensor, count: int) -> None:
-    """Copy `count` elements, rounded down to whole 32-byte blocks."""
-    copy.data_copy(running.core, learners_line(), dst, src, count)
+    """An emulated core always starts with its mask and atomic modes reset."""
 
 
 def set_flag(event: HardEvent, event_id: int = 0) -> None:
@@ -50,34 +51,18 @@ def printf(desc: str, *params: Any) -> None:
     debug.printf(running.core, learners_line(), desc, *params)
 
 
-def _binary(
-    operation: vector.Binary,
-) -> Callable[[LocalTensor, LocalTensor, LocalTensor, int], None]:
-    def instruction(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, count: int) -> None:
-        operation.run(running.core, learners_line(), dst, src0, src1, count)
-
-    return _named(instruction, operation, "src0[i], src1[i]")
+def set_vector_mask(*mask: int, dtype: DataType | None = None, mode: int = 0) -> None:
+    """Takes a number of elements, or the high and then the low 64 bits."""
+    BY_HAND["SetVectorMask"](running.core, learners_line(), *reversed(mask))
 
 
-def _with_scalar(
-    operation: vector.WithScalar,
-) -> Callable[[LocalTensor, LocalTensor, float, int], None]:
-    def instruction(dst: LocalTensor, src: LocalTensor, scalar: float, count: int) -> None:
-        operation.run(running.core, learners_line(), dst, src, scalar, count)
-
-    return _named(instruction, operation, "src[i], scalar")
+def set_atomic_add(dtype: DataType = float32) -> None:
+    BY_HAND["SetAtomicAdd"](running.core, learners_line(), dtype)
 
 
-def _named(
-    instruction: Callable[..., None], operation: vector.Operation, operands: str
-) -> Callable[..., None]:
-    instruction.__name__ = instruction.__qualname__ = operation.name.lower()
-    instruction.__doc__ = f"dst[i] = {operation.function.__name__}({operands}), for i below count."
-    return instruction
+def set_atomic_max(dtype: DataType = float32) -> None:
+    BY_HAND["SetAtomicMax"](running.core, learners_line(), dtype)
 
 
-add = _binary(vector.ADD)
-sub = _binary(vector.SUB)
-mul = _binary(vector.MUL)
-adds = _with_scalar(vector.ADDS)
-muls = _with_scalar(vector.MULS)
+def set_atomic_min(dtype: DataType = float32) -> None:
+    BY_HAND["SetAtomicMin"](running.core, learners_line(), dtype)

@@ -2,12 +2,12 @@
 
 import traceback
 
-from labkit.asc._values import NotEmulated
 from labkit.asc._watchdog import Stalled
 from labkit.device.core import Core, stalled
 from labkit.device.findings import KernelError, Kind
 from labkit.device.source import Location
 from labkit.device.tensor import Tensor
+from labkit.runtime.errors import NotEmulated
 from labkit.runtime.python_launch import learners_frames
 
 _TENSOR_FIELDS = frozenset(Tensor.__slots__)
@@ -26,7 +26,7 @@ def _as_finding(core: Core, error: BaseException, where: Location) -> KernelErro
     if isinstance(error, Stalled):
         return stalled(core, where)
     if isinstance(error, NotEmulated):
-        return core.fatal(Kind.UNSUPPORTED, where, str(error), error.fix)
+        return core.fatal(Kind.UNSUPPORTED, where, error.problem, error.fix)
     if not isinstance(error, AttributeError) or error.name is None:
         return None
     owner = type(error.obj)

@@ -3,9 +3,9 @@
 from labkit.asc._tensors import LocalTensor, learners_line, require_dtype
 from labkit.asc._values import running
 from labkit.device.dtypes import DataType
-from labkit.device.instructions import buffers, queues
+from labkit.device.instructions import buffers, queues, sync
 from labkit.device.local_memory import Buffer, Queue
-from labkit.device.pipes import Hardware, TPosition
+from labkit.device.pipes import HardEvent, Hardware, TPosition
 
 _new = object.__new__
 
@@ -17,13 +17,13 @@ def _tensor_in(buffer: Buffer, dtype: DataType) -> LocalTensor:
     return tensor
 
 
-class TQue:
-    """A queue of buffers between two pipes. `depth` is how many EnQues may come in a row."""
+class TQueBind:
+    """A queue whose buffers are filled as at position `src`, and emptied as at `dst`."""
 
-    __slots__ = ("_depth", "_position", "_queue")
+    __slots__ = ("_depth", "_ends", "_queue")
 
-    def __init__(self, pos: TPosition = TPosition.VECIN, depth: int = 1) -> None:
-        self._position = TPosition(pos)
+    def __init__(self, src: TPosition, dst: TPosition, depth: int = 1) -> None:
+        self._ends = TPosition(src), TPosition(dst)
         self._depth = depth
         self._queue: Queue | None = None
 
@@ -50,6 +50,15 @@ class TQue:
 
     def has_idle_buffer(self) -> bool:
         return queues.has_idle_buffer(running.core, learners_line(), self._queue)
+
+
+class TQue(TQueBind):
+    """A queue of buffers between two pipes. `depth` is how many EnQues may come in a row."""
+
+    __slots__ = ()
+
+    def __init__(self, pos: TPosition = TPosition.VECIN, depth: int = 1) -> None:
+        super().__init__(pos, pos, depth)
 
 
 class TBuf:
@@ -83,7 +92,7 @@ class TPipe:
 
     def init_buffer(
         self,
-        que: TQue | TBuf | None = None,
+        que: TQueBind | TBuf | None = None,
         num: int | None = None,
         len: int | None = None,
         *,
@@ -93,14 +102,23 @@ class TPipe:
         core, where, target = running.core, learners_line(), buf or que
         sizes = [size for size in (num, len) if size is not None]
         match target, sizes:
-            case TQue() as queue, [count, nbytes]:
+            case TQueBind() as queue, [count, nbytes]:
                 queue._queue = buffers.init_queue(
-                    core, where, queue._position, queue._depth, count, nbytes
+                    core, where, *queue._ends, queue._depth, count, nbytes
                 )
             case TBuf() as scratch, [nbytes]:
                 scratch._buffer = buffers.init_tbuf(core, where, scratch._position, nbytes)
             case _:
                 raise TypeError("init_buffer takes (queue, buffers, bytes) or (tbuf, bytes)")
+
+    def fetch_event_id(self, event: HardEvent) -> int:
+        return sync.fetch_event_id(running.core, learners_line(), event)
+
+    def alloc_event_id(self, event: HardEvent) -> int:
+        return sync.alloc_event_id(running.core, learners_line(), event)
+
+    def release_event_id(self, id: int, event: HardEvent) -> None:
+        sync.release_event_id(running.core, learners_line(), event, id)
 
     def reset(self) -> None:
         buffers.reset_pipe(running.core, learners_line())

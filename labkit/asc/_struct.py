@@ -31,7 +31,11 @@ class Struct:
         for name, field in self._fields.items():
             if (value := values.get(name, field.default)) is None:
                 raise TypeError(f"{type(self).__name__} needs a value for {name!r}")
-            setattr(self, name, require_dtype(field.dtype).convert(value).item())
+            dtype = require_dtype(field.dtype)
+            held = dtype.to_python(dtype.convert(value))
+            if dtype.is_int() and (held != value or isinstance(value, float)):
+                raise ValueError(f"{name} is a {dtype}, which cannot hold {value!r}")
+            setattr(self, name, held)
 
     def pack(self) -> bytes:
         """The bytes of the matching C++ struct."""

@@ -124,6 +124,9 @@ class GlobalTensor(_KernelTensor):
     def get_size(self) -> int:
         return getattr(self, "_size", None) or 0
 
+    def set_l2_cache_hint(self, mode: int = 0, rw_mode: int = 3) -> None:
+        """It changes speed only, of which there is no model."""
+
     def get_phy_addr(self, offset: int = 0) -> GlobalAddress:
         return GlobalAddress(self._address, self.dtype) + offset
 
@@ -139,6 +142,11 @@ class LocalTensor(_KernelTensor):
         core, where = running.core, learners_line()
         buffer = buffers.static_tensor(core, where, pos, addr, tile_size, require_dtype(dtype))
         super().__init__(buffer, buffer.address, dtype)
+
+    def reinterpret_cast(self, dtype: DataType) -> "LocalTensor":
+        view = self[0]
+        view.dtype = require_dtype(dtype)
+        return view
 
     def get_size(self) -> int:
         return buffers.size_of(running.core, learners_line(), self)

@@ -22,14 +22,6 @@ def ceildiv(x: int, y: int) -> int:
     return -(-x // y)
 
 
-class NotEmulated(AttributeError):
-    """A name that labkit does not have. Inside a kernel, it becomes an `unsupported` finding."""
-
-    def __init__(self, name: str, similar: str = "") -> None:
-        super().__init__(f"labkit does not emulate {name}")
-        self.fix = f"did you mean {similar}?" if similar else ""
-
-
 class _NoCore:
     def __getattr__(self, name: str) -> NoReturn:
         message = "this belongs in a kernel, and none is running"

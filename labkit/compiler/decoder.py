@@ -6,12 +6,12 @@ from typing import Any, NoReturn
 
 from labkit.bridge.channel import pack, unpack
 from labkit.compiler.binary import Binary, Entry, Parameter
+from labkit.compiler.declarations import INSTRUCTIONS
 from labkit.compiler.tables import NEW_SITE
 from labkit.device import source
 from labkit.device.core import Core
 from labkit.device.dtypes import DTYPES
 from labkit.device.findings import Kind
-from labkit.device.instructions.table import INSTRUCTIONS
 from labkit.device.source import Location
 from labkit.device.tensor import Tensor
 

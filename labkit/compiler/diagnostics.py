@@ -14,8 +14,8 @@ _LINE = re.compile(r"(.+?):(\d+):(?:\d+:)? +(?:(?:fatal )?(error|warning|note): 
 _UNDEFINED = re.compile(r"(?:(?:^|.*: )([^:]+):(\d+):.*)?(undefined (?:reference to|symbol).*)")
 _USEFUL_NOTE = re.compile("conflicting types|no known conversion|cannot convert|suggested alt")
 _NOT_EMULATED = re.compile(
-    r"(member|type|template)\b.*'AscendC|'AscendC.*(member|type)|'(acl|ACL_)\w+' was not declared"
-    r"|undeclared identifier '(acl|ACL_)"
+    r"(member|type|template)\b.*'AscendC|'AscendC.*(member|type)"
+    r"|'(acl|[A-Z])\w+' (was not declared|does not name)|undeclared identifier '(acl|[A-Z])"
 )
 # What the rewriting of kernels adds, which the learner never wrote.
 _PLUMBING = re.compile(r"(, )?labkit::Where|labkit::Launch(, )?|labkit_(?=printf)")
@@ -41,15 +41,22 @@ class _Diagnostic:
     notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        lines = [f"{source.describe(self.where)}: {self.severity}: {self.message}"]
+        message = self.message
+        if re.search(
+            r"(too few arguments.*\(|to ')labkit::Launch", " ".join([message, *self.notes])
+        ):
+            message = "a kernel is launched as kernel<<<blocks, nullptr, stream>>>(every argument)"
+        lines = [f"{source.describe(self.where)}: {self.severity}: {message}"]
         if text := source.line_at(self.where):
             lines.append(f"  {self.where[1]:>4} | {text}")
         lines += [f"  note: {note}" for note in list(dict.fromkeys(self.notes))[:_NOTES_SHOWN]]
-        if "labkit::Launch" in self.message and "too few" in self.message:
-            lines.append("  note: a kernel is launched as kernel<<<blocks, nullptr, stream>>>(...)")
-        elif _NOT_EMULATED.search(self.message):
+        if _NOT_EMULATED.search(self.message):
             lines.append("  note: if that is the real name, labkit does not emulate it")
-        return _PLUMBING.sub("", "\n".join(lines)).replace("labkit::Half", "half")
+        return (
+            _PLUMBING.sub("", "\n".join(lines))
+            .replace("labkit::Half", "half")
+            .replace("labkit::BFloat16", "bfloat16_t")
+        )
 
 
 def explain(log: str, rename: Callable[[str], str]) -> str:

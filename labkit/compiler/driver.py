@@ -96,8 +96,9 @@ def device_library(toolchain: Toolchain, origin: Source, translated: Rewritten) 
         log = compile_object(toolchain, translated.text, compiled, *_DEVICE_FLAGS)
         if warnings := diagnostics.explain(log, origin.rename):
             print(warnings, file=sys.stderr)
-        complete = [] if sys.platform == "darwin" else ["-Wl,--no-undefined", "-ldl"]
-        toolchain.run("-shared", compiled, *support, DROP_UNUSED, *complete, "-o", output)
+        script = str(PACKAGE / "compiler/native/host_only.ld")
+        linux = [] if sys.platform == "darwin" else ["-Wl,--no-undefined", "-ldl", "-T", script]
+        toolchain.run("-shared", compiled, *support, DROP_UNUSED, *linux, "-o", output)
 
     name = f"kernels-{cache.digest(toolchain.identity, _encode(translated.text))}.so"
     return cache.fetch(name, build).read_bytes()

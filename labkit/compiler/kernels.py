@@ -150,7 +150,7 @@ def _bytes_of(launch: PythonLaunch, parameter: Parameter, value: Any) -> bytes:
     if dtype.is_float() and isinstance(value, Real):
         with np.errstate(over="ignore"):
             return dtype.convert(float(value)).tobytes()
-    if isinstance(value, int | np.integer) and dtype.convert(int(value)).item() == value:
+    if isinstance(value, int | np.integer) and dtype.convert(int(value)) == value:
         return dtype.convert(int(value)).tobytes()
     shown = (
         repr(value) if isinstance(value, Real) else "a tensor" if name in launch.pointers else given

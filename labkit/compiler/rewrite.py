@@ -15,6 +15,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
+from labkit.device.instructions.table import FORMS, NEW_NAMES
+
+_INSTRUCTIONS = {form.name for form in FORMS} | {*NEW_NAMES.values()}
+
 _OPAQUE = r"""
     ^\#[^\n]*                                  # a line marker or a pragma
   | \b(?:u8|[uUL])?R"(?P<fence>[^(\s]*)\(.*?\)(?P=fence)"
@@ -67,12 +71,22 @@ def rewrite(text: str, *, device: bool) -> Rewritten:
                 kernels.append(kernel)
         elif landmark[0].startswith("main"):
             has_main |= bool(re.search(r"\b(int|int32_t|auto)\s+$", _before(text, landmark, 40)))
-    pieces, position = [], 0
+    pieces, position = [_announce_templates(text)], 0
     for start, end, replacement in sorted(edits, key=lambda edit: edit[:2]):
         if start >= position:  # else it lies in a body that the host pass drops
             pieces += [text[position:start], replacement]
             position = end
     return Rewritten(text, "".join(pieces) + text[position:], tuple(kernels), has_main)
+
+
+def _announce_templates(text: str) -> str:
+    """Let `ReduceSum<float>(...)` find AscendC's by its arguments, as the real compiler does.
+
+    In C++17, g++ looks there only if it can already see some template of that name.
+    """
+    names = sorted(set(re.findall(r"(?<![\w:.>])([A-Z]\w+) *<", text)) & _INSTRUCTIONS)
+    unclaimed = (name for name in names if not re.search(rf"\w\s+{name}\s*[=;:{{]", text))
+    return "".join(f"template <void*> void {name}();\n" for name in unclaimed)
 
 
 def namespace_of(text: str, kernel: Kernel) -> str:

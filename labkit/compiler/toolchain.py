@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cache as once
 from pathlib import Path
 
-from labkit.compiler import cache, tables
+from labkit.compiler import cache, declarations, tables
 from labkit.compiler.diagnostics import CompileError
 
 PACKAGE = Path(__file__).parent.parent
@@ -82,10 +82,15 @@ def find(more_includes: Sequence[Path] = ()) -> Toolchain:
         named = os.environ.get("CXX", "").strip()
         cause = f"CXX names {named!r}, which is not a program" if named else "none is installed"
         raise CompileError(f"Ascend C needs a C++ compiler, and {cause}: {HOW_TO_INSTALL}")
-    generated = cache.header_folder({"labkit/tables.h": tables.header()})
+    generated = cache.header_folder(_generated_headers())
     includes = (generated, PACKAGE / "compiler/include", PACKAGE / "bridge/include", *more_includes)
     identity = cache.digest(*command, str(os.path.getmtime(command[0])), _own_sources())
     return Toolchain(command, includes, identity)
+
+
+@once
+def _generated_headers() -> dict[str, str]:
+    return {"labkit/tables.h": tables.header(), "labkit/forms.h": declarations.header()}
 
 
 @once

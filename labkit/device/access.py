@@ -20,15 +20,17 @@ def touch_local(
     end: int,
     writing: bool,
     alignment: int = BLOCK_BYTES,
+    skip: int = 0,
 ) -> None:
-    """Check an access to the Unified Buffer, from the tensor's first byte up to `end`."""
-    buffer, start = tensor._home, tensor._address
+    """Check an access to the Unified Buffer, from `skip` bytes into the tensor up to `end`."""
+    buffer, origin = tensor._home, tensor._address
+    start = origin + skip
     if type(buffer) is not Buffer:
         message = f"{access[2]} works in the Unified Buffer, but was given a GlobalTensor"
         fix = "bring the data into a LocalTensor with DataCopy first"
         raise core.fatal(Kind.BAD_ARGUMENT, access[3], message, fix)
-    if start % alignment or start < buffer.address or end > buffer.end or buffer.state is FREE:
-        _explain_local(core, access, tensor, buffer, end, writing, alignment)
+    if origin % alignment or start < buffer.address or end > buffer.end or buffer.state is FREE:
+        _explain_local(core, access, tensor, buffer, (start, end), writing, alignment)
     history, clock = core.ub.history, core.clocks[access[0] % AGENTS_PER_BLOCK]
     if conflicts := (history.write if writing else history.read)(start, end, access, clock):
         _report_race(core, access, tensor, writing, conflicts)
@@ -45,7 +47,12 @@ def touch_global(
         _explain_global(core, access, tensor, allocation, end, writing)
         end = min(end, allocation.limit)
     clock = core.clocks[access[0] % AGENTS_PER_BLOCK]
-    if conflicts := core.run.footprints[allocation].access(start, end, writing, access, clock):
+    footprint = core.run.footprints[allocation]
+    if writing and core.atomic and access[0] % AGENTS_PER_BLOCK != S:
+        conflicts = footprint.update(start, end, access, clock)
+    else:
+        conflicts = footprint.access(start, end, writing, access, clock)
+    if conflicts:
         _report_race(core, access, tensor, writing, conflicts)
     return allocation, end
 
@@ -74,22 +81,22 @@ def _explain_local(
     access: Access,
     tensor: Tensor,
     buffer: Buffer,
-    end: int,
+    span: tuple[int, int],
     writing: bool,
     alignment: int,
 ) -> None:
-    where, start, size = access[3], tensor._address, tensor.dtype.size
+    where, origin, size, (start, end) = access[3], tensor._address, tensor.dtype.size, span
     doing = f"{access[2]} {_verb(writing)} {describe(core, tensor, start, end)}"
     if buffer.state is FREE:
         fix = "call FreeTensor after the last instruction that uses the tensor"
         core.report(Kind.QUEUE_MISUSE, where, f"{doing} after it was freed", fix, buffer.changed_at)
-    if start % alignment:
+    if origin % alignment:
         message = (
-            f"{doing}, which starts at byte {start} of the Unified Buffer: "
+            f"{doing}, through a tensor at byte {origin} of the Unified Buffer: "
             f"not a multiple of {alignment}"
         )
         fix = f"keep offsets into a local tensor to multiples of {alignment // size} {tensor.dtype}"
-        (_stop if start % size else Core.report)(core, Kind.MISALIGNED, where, message, fix)
+        (_stop if origin % size else Core.report)(core, Kind.MISALIGNED, where, message, fix)
     if start < buffer.address or end > buffer.end:
         room = buffer.group.nbytes
         message = f"{doing}, which holds {room // size} {tensor.dtype} elements ({room} bytes)"
@@ -120,7 +127,7 @@ def _explain_global(
         report(core, Kind.OUT_OF_BOUNDS, where, f"{doing}, but {length}", fix)
     else:
         message = f"{doing}, but {length}; the rest is the allocator's padding"
-        fix = "allocate a whole number of 32-byte blocks, so that nothing else can live there"
+        fix = "shorten the last tile, or allocate enough for it"
         core.report(Kind.PADDING, where, message, fix)
 
 
@@ -167,6 +174,15 @@ def _report_race(
             fix = "cores run at the same time: give each its own part, by GetBlockIdx()"
         elif pipe == earlier_pipe:
             fix = f"one pipe's instructions overlap too: put PipeBarrier<PIPE_{mine}>() between"
+        elif (queue := getattr(tensor._home, "queue", None)) and {pipe, earlier_pipe} - {
+            queue.producer,
+            queue.consumer,
+        }:
+            ends = Pipe(queue.producer).name, Pipe(queue.consumer).name
+            fix = (
+                f"{queue.group.name} is a {queue.group.position} queue, which orders only "
+                f"{' and '.join(ends)}: use VECIN for what comes in, and VECOUT for what goes out"
+            )
         else:
             fix = (
                 f"{mine} must wait for {theirs}: pass the tensor through a queue (EnQue then "

@@ -16,6 +16,8 @@ from labkit.device.trace import ByteRange, CoreTrace
 if TYPE_CHECKING:
     from labkit.device.execution import Execution
 
+FULL_MASK = (2**64 - 1, 2**64 - 1)
+
 _HOUSEKEEPING_INTERVAL = 1024
 
 
@@ -25,17 +27,21 @@ class Core:
         "_keep",
         "_next_check",
         "_records",
+        "atomic",
         "block",
-        "bytes_written",
         "clocks",
+        "counts_elements",
+        "event_ids",
         "flags",
         "layout",
+        "mask",
         "memory",
         "printed",
         "run",
         "tick",
         "trace",
         "ub",
+        "work_bytes",
     )
 
     def __init__(self, run: "Execution", block: int, keep: int) -> None:
@@ -47,8 +53,14 @@ class Core:
         self.clocks: dict[int, Clock] = {pipe: {} for pipe in VECTOR_CORE_PIPES}
         """For each pipe, what has finished before its next instruction starts."""
         self.flags: dict[tuple[int, int], tuple[Signal, Location]] = {}
+        self.event_ids: set[tuple[int, int]] = set()
+        """Those taken with AllocEventID."""
+        self.mask: Any = FULL_MASK
+        self.counts_elements = False
+        self.atomic: Any = None
+        """While set, how a copy to global memory combines with what is there."""
         self.tick = 0
-        self.bytes_written = 0
+        self.work_bytes = 0
         self.printed = 0
         self.trace = CoreTrace(block)
         self._records = self.trace.records
@@ -135,7 +147,7 @@ class Core:
     def _keep_house(self, where: Location) -> None:
         self._next_check = self.tick + _HOUSEKEEPING_INTERVAL
         self.trim_trace()
-        if self.tick + self.bytes_written // 1024 > self.run.work_limit:
+        if self.tick + self.work_bytes // 1024 > self.run.work_limit:
             raise self.fatal(
                 Kind.TIMEOUT,
                 where,

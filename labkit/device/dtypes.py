@@ -1,8 +1,10 @@
 """Element types."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 class DataType:
@@ -10,26 +12,41 @@ class DataType:
 
     __slots__ = ("cpp_name", "name", "numpy", "size")
 
-    def __init__(self, name: str, cpp_name: str) -> None:
+    def __init__(self, name: str, cpp_name: str, stored_as: str = "") -> None:
         self.name = name
         self.cpp_name = cpp_name
-        self.numpy: np.dtype[Any] = np.dtype(name)
+        self.numpy: np.dtype[Any] = np.dtype(stored_as or name)
         self.size: int = self.numpy.itemsize
 
     def sizeof(self) -> int:
         return self.size
 
     def is_float(self) -> bool:
-        return self.numpy.kind == "f"
+        return "float" in self.name
 
     def is_int(self) -> bool:
-        return self.numpy.kind in "iu"
+        return not self.is_float()
 
     def convert(self, value: float) -> np.generic:
         """A number as C++ would store it in this type: floats round, integers wrap."""
+        if self is bfloat16:
+            return self.encode(round_to(np.array([value], np.float64), self, np.rint))[0]  # type: ignore[no-any-return]
         wide = np.float64(value) if self.is_float() else np.uint64(int(value) % 2**64)
         converted: np.generic = wide.astype(self.numpy)
         return converted
+
+    def decode(self, stored: NDArray[Any]) -> NDArray[Any]:
+        """The numbers that stored elements stand for."""
+        return (stored.astype(np.uint32) << 16).view(np.float32) if self is bfloat16 else stored
+
+    def encode(self, numbers: NDArray[Any]) -> NDArray[Any]:
+        """The reverse of `decode`, for numbers that this type holds exactly."""
+        if self is bfloat16:
+            numbers = numbers.astype(np.float32).view(np.uint32) >> 16
+        return numbers.astype(self.numpy)
+
+    def to_python(self, stored: np.generic) -> Any:
+        return self.decode(np.atleast_1d(stored)).item()
 
     def __repr__(self) -> str:
         return self.name
@@ -50,5 +67,24 @@ float16 = DataType("float16", "half")
 float32 = DataType("float32", "float")
 float64 = DataType("float64", "double")
 
-DTYPES = (int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, float32, float64)
+# numpy has no such type, and this chip does no arithmetic in it, so its bits will do.
+bfloat16 = DataType("bfloat16", "bfloat16_t", stored_as="uint16")
+
+INTEGERS = (int8, uint8, int16, uint16, int32, uint32, int64, uint64)
+DTYPES = (*INTEGERS, float16, float32, float64, bfloat16)
 BY_NAME = {dtype.name: dtype for dtype in DTYPES}
+
+FLOATS = (float16, float32)
+ARITHMETIC = (*FLOATS, int16, int32)
+MOVABLE = (*FLOATS, bfloat16, int16, uint16, int32, uint32)
+"""What the vector unit can move about without looking at it."""
+
+FORMATS = {float16: (11, -13, 16), bfloat16: (8, -125, 128), float32: (24, -125, 128)}
+"""Significant bits, and the least and greatest exponent as `frexp` counts them."""
+
+
+def round_to(values: NDArray[Any], dtype: DataType, rounding: Callable[[Any], Any]) -> NDArray[Any]:
+    """Round float64 values to a narrower format's precision, given a rounding to integers."""
+    digits, least, _ = FORMATS[dtype]
+    step = np.ldexp(1.0, np.maximum(np.frexp(values)[1], least) - digits)
+    return np.asarray(rounding(values / step) * step)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from labkit.device.history import Access, Clock, Conflict, History
+from labkit.device.pipes import AGENTS_PER_BLOCK, MTE3
 from labkit.device.ranges import RangeSet
 from labkit.device.source import Location
 
@@ -28,7 +29,7 @@ class Footprint:
     nothing can conflict, so accesses are only logged.
     """
 
-    __slots__ = ("_history", "_latest", "_runs", "read", "written")
+    __slots__ = ("_has_updates", "_history", "_latest", "_runs", "read", "written")
 
     def __init__(self) -> None:
         self.read = RangeSet()
@@ -36,6 +37,7 @@ class Footprint:
         self._runs: dict[tuple[int, str, Location, bool], _Run] = {}
         self._latest: _Run | None = None
         self._history: History | None = None
+        self._has_updates = False
 
     def access(
         self, start: int, end: int, writing: bool, access: Access, clock: Clock
@@ -48,7 +50,11 @@ class Footprint:
             self._history = self._replay()
         (written if writing else read).add(start, end)
         if (history := self._history) is not None:
-            return (history.write if writing else history.read)(start, end, access, clock)
+            conflicts = (history.write if writing else history.read)(start, end, access, clock)
+            if self._has_updates and not writing:
+                updates = (c for c in history.readers(start, end, clock) if _is_update(c))
+                return [*conflicts, *(each._replace(earlier_wrote=True) for each in updates)]
+            return conflicts
         run = self._latest
         if not (run and run.where is access[3] and run.agent == access[0] and run.op is access[2]):
             key = access[0], access[2], access[3], writing
@@ -57,6 +63,14 @@ class Footprint:
             )
         run.entries.fromlist([start, end, access[1]])
         return ()
+
+    def update(self, start: int, end: int, access: Access, clock: Clock) -> Sequence[Conflict]:
+        """An atomic write. Like reads, any number of them may overlap, so it is kept as one."""
+        history = self._history = self._history or self._replay()
+        self._has_updates = True
+        self.written.add(start, end)
+        reads = [each for each in history.readers(start, end, clock) if not _is_update(each)]
+        return [*history.read(start, end, access, clock), *reads]
 
     def _replay(self) -> History:
         log = [
@@ -70,3 +84,8 @@ class Footprint:
             touch(start, end, (agent, tick, run.op, run.where), {})
         self._runs = {}
         return history
+
+
+def _is_update(read: Conflict) -> bool:
+    """MTE3 never reads global memory, so what is kept as its read is an atomic write."""
+    return bool(read.earlier[0] % AGENTS_PER_BLOCK == MTE3)

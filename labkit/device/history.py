@@ -83,6 +83,15 @@ class History:
         first.reads = {}
         return conflicts
 
+    def readers(self, start: int, end: int, clock: Clock) -> list[Conflict]:
+        """The reads that a write would conflict with."""
+        return [
+            Conflict(read, False, segment.start, segment.end)
+            for segment in self._carve(start, end)
+            for read in segment.reads.values()
+            if read[1] > clock.get(read[0], 0)
+        ]
+
     def _carve(self, start: int, end: int) -> list[_Segment]:
         """Split and add segments until some cover exactly `[start, end)`, and return those."""
         low, high = self._split_at(start), self._split_at(end)

@@ -23,6 +23,15 @@ ByteRange = tuple[int, int]
 """A first address, and the one past the last."""
 
 
+class Rows(NamedTuple):
+    """The operand of a copy in rows. A pitch is the bytes from one row's start to the next."""
+
+    number: int
+    nbytes: int
+    dst_pitch: int
+    src_pitch: int
+
+
 class Instruction(NamedTuple):
     agent: int
     tick: int
@@ -32,8 +41,10 @@ class Instruction(NamedTuple):
     dtype: str | None
     writes: tuple[ByteRange, ...]
     reads: tuple[ByteRange, ...]
+    """Each operand's span, with any gaps that its strides leave."""
     operand: Any
-    """What else it was given: a copy's count, a scalar, a flag, or a buffer's address."""
+    """The rest: a copy's count or `Rows`; a flag; a buffer's address; or a vector instruction's
+    scalars, followed by its count or `(mask bits, repeats, *strides)`."""
     after: int
     """The tick of the instruction whose signal it waited for, or 0."""
 
@@ -152,6 +163,8 @@ class Call:
     event: int | None = None
     writes: tuple[ByteRange, ...] = ()
     reads: tuple[ByteRange, ...] = ()
+    downloaded: bytes | None = None
+    """What it copied from the device to the host, if the recording asked for values."""
     children: list["Call | Launch"] = field(default_factory=list)
 
 

@@ -1,7 +1,8 @@
 """Following bytes through a trace, to prove where an output came from."""
 
-from collections import defaultdict
+import re
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from labkit.device.global_memory import is_device_address
 from labkit.device.ranges import RangeSet
 from labkit.device.source import Location
-from labkit.device.trace import ByteRange, Call, Launch, TensorArgument
+from labkit.device.trace import Call, Launch, TensorArgument
 
 FOREIGN = 0x80
 """The label of bytes from anywhere but the inputs: other tensors, or the scalar pipe."""
@@ -34,7 +35,13 @@ def origins(launch: Launch, labels: Mapping[str, int]) -> dict[str, NDArray[np.u
         for instruction in core.instructions():
             for start, end in instruction.writes:
                 sources = [view(local, *read) for read in instruction.reads]
-                view(local, start, end)[:] = np.bitwise_or.reduce(sources) if sources else FOREIGN
+                if not sources:
+                    label: Any = FOREIGN
+                elif all(len(each) == end - start for each in sources):
+                    label = np.bitwise_or.reduce(sources)
+                else:  # not element for element: any byte may come from any other
+                    label = np.bitwise_or.reduce(np.concatenate(sources))
+                view(local, start, end)[:] = label
     return after
 
 
@@ -56,21 +63,12 @@ def last_writer(
     return found
 
 
-def arrived_by_device(calls: Iterable[Call], origin: ByteRange, destination: int) -> int:
-    """How many bytes of `origin` reached their places at `destination` through device memory."""
-    holders: defaultdict[int, RangeSet] = defaultdict(RangeSet)  # by distance from the origin
-    holders[0].add(*origin)
-    for call in calls:
-        for start, end in call.writes:
-            arriving = []
-            for read_start, read_end in call.reads:
-                if is_device_address(start) or is_device_address(read_start):
-                    shift = start - read_start
-                    for distance, held in holders.items():
-                        for low, high in held.within(read_start, read_end):
-                            arriving.append((distance + shift, low + shift, high + shift))
-            for held in holders.values():
-                held.remove(start, end)
-            for distance, low, high in arriving:
-                holders[distance].add(low, high)
-    return holders[destination - origin[0]].total()
+def came_from_device(calls: Iterable[Call], data: bytes) -> int:
+    """How many bytes of `data` are among those that were copied from the device to the host."""
+    found = RangeSet()
+    for piece in {call.downloaded for call in calls if call.downloaded}:
+        if data in piece:
+            return len(data)
+        for match in re.finditer(b"(?=%s)" % re.escape(piece), data):
+            found.add(match.start(), match.start() + len(piece))
+    return found.total()

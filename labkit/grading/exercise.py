@@ -62,7 +62,8 @@ class Exercise(ABC):
             recording.record(values=True, quiet=True) as trace,
         ):
             result = Result(trace)
-            devices.set_device(runtime, 0)
+            for _ in range(2):  # so that an answer's own reset leaves the exercise its device
+                devices.set_device(runtime, 0)
             try:
                 result.outputs = self.call(answer, case)
             except LabkitError as error:

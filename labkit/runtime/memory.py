@@ -174,6 +174,8 @@ def _move(runtime: Runtime, target: Memory, dst: int, origin: Memory, src: int, 
             target.unwritten.add(dst + start - src, dst + end - src)
     elif isinstance(origin, Allocation):
         host.write(dst, device.view(src, src + count))
+        if recording.wants_values():
+            recording.annotate(downloaded=bytes(device.view(src, src + count)))
         if holes and holes[0][0] < origin.end:
             start, end = (address - origin.address for address in holes[0])
             message = f"the copy reads device memory that was never written: bytes [{start}:{end}]"

@@ -56,8 +56,8 @@ class PythonLaunch:
         """The device pointer that stands for an argument, or None if it is not a tensor."""
         if isinstance(value, DevicePointer):
             pointer = value
-        elif (array := host_array(name, value)) is not None:
-            pointer = self._stage(name, array)
+        elif on_host := _host_array(name, value):
+            pointer = self._stage(name, *on_host)
         else:
             return None
         self.pointers[name] = pointer.address
@@ -76,8 +76,8 @@ class PythonLaunch:
             self.runtime.histories.pop(staged.allocation, None)
             self.runtime.memory.free(staged.allocation, source.NOWHERE, reuse_at_once=True)
 
-    def _stage(self, name: str, array: NDArray[Any]) -> DevicePointer:
-        dtype, memory = dtypes.BY_NAME[array.dtype.name], self.runtime.memory
+    def _stage(self, name: str, array: NDArray[Any], dtype: DataType) -> DevicePointer:
+        memory = self.runtime.memory
         allocation = memory.allocate(array.nbytes, self.runtime.soc.memory_bytes, source.caller())
         staged = _Staged(name, array, allocation)
         self._staged.append(staged)
@@ -152,12 +152,12 @@ def learners_frames(error: BaseException) -> TracebackType | None:
     return trimmed
 
 
-def host_array(name: str, value: Any) -> NDArray[Any] | None:
+def _host_array(name: str, value: Any) -> tuple[NDArray[Any], DataType] | None:
     """A numpy view of a numpy array, a CPU torch tensor or bytes. None for anything else."""
-    torch = sys.modules.get("torch")
+    torch: Any = sys.modules.get("torch")
     is_tensor = torch is not None and isinstance(value, torch.Tensor)
     if isinstance(value, bytes | bytearray):
-        return np.frombuffer(value, np.uint8)
+        return np.frombuffer(value, np.uint8), dtypes.uint8
     if not is_tensor and not isinstance(value, np.ndarray):
         return None
     dtype = str(value.dtype).removeprefix("torch.") if is_tensor else value.dtype.name
@@ -166,8 +166,9 @@ def host_array(name: str, value: Any) -> NDArray[Any] | None:
         raise unsupported(f"{name} has elements of type {dtype}; labkit emulates {known}")
     if is_tensor and not value.is_cpu:
         raise bad_argument(f"{name} is on the device {value.device}", "move it with .cpu()")
-    array: NDArray[Any] = value.detach().numpy() if is_tensor else value
-    return array
+    if dtype == "bfloat16":  # from torch or ml_dtypes: only its bits are needed
+        value = value.detach().view(torch.int16) if is_tensor else value.view("u2")
+    return value.detach().numpy() if is_tensor else value, dtypes.BY_NAME[dtype]
 
 
 def _parse(name: str, configuration: Any) -> tuple[int, int]:

@@ -92,8 +92,11 @@ class Server:
         self._host.write(self._host.calling_thread, memoryview(data))
         return self._host.calling_thread
 
-    def _launch(self, signature: str, blocks: int, handle: int, *places: int) -> None:
+    def _launch(self, signature: str, blocks: int, control: int, handle: int, *places: int) -> None:
         image, image_size, arguments, size = places
+        if control in self._runtime.streams:
+            message = "the stream is in the second place of the launch, and belongs in the third"
+            raise bad_argument(message, "write kernel<<<blocks, nullptr, stream>>>(...)")
         stream = streams.find_stream(self._runtime, handle)
         if image not in self._binaries:
             self._binaries[image] = Binary(self._read(image, image_size), self._origin.rename)

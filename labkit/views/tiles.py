@@ -7,12 +7,12 @@ from labkit.device import dtypes
 from labkit.device.global_memory import is_device_address
 from labkit.device.ranges import RangeSet
 from labkit.device.source import Location
-from labkit.device.trace import Launch, TensorArgument
+from labkit.device.trace import Launch, Rows, TensorArgument
 
 
 @dataclass(frozen=True)
 class Tile:
-    """One DataCopy between a tensor and a core. `start` and `end` are element indices."""
+    """One copy, or one row of a copy, to or from a tensor. It is counted in elements."""
 
     core: int
     number: int
@@ -57,11 +57,11 @@ def traffic_of(launch: Launch) -> list[Traffic]:
     for core in launch.cores if launch.tensors else ():
         counts: Counter[tuple[int, bool]] = Counter()
         for copy in core.instructions():
-            if copy.op != "DataCopy" or copy.dtype is None:
+            if not copy.op.startswith("DataCopy") or copy.dtype is None:
                 continue
             writing = is_device_address(copy.writes[0][0])
             (start, end), (local, _) = (*copy.writes, *copy.reads)[:: 1 if writing else -1]
-            if not is_device_address(start) or not copy.operand:
+            if not is_device_address(start):
                 continue
             index = _nearest(launch.tensors, start)
             tensor, size, key = (
@@ -71,10 +71,17 @@ def traffic_of(launch: Launch) -> list[Traffic]:
             )
             if key not in found:
                 found[key] = Traffic(tensor.name, writing, copy.dtype, tensor.nbytes // size)
-            first, last = ((address - tensor.address) // size for address in (start, end))
-            tile = Tile(core.block, counts[key], first, last, copy.operand, local, copy.where)
-            found[key].tiles.append(tile)
+            rows, asked = [(start, end)], copy.operand
+            if type(copy.operand) is Rows:
+                number, nbytes, *pitches = copy.operand
+                starts = (start + row * pitches[not writing] for row in range(number))
+                rows, asked = [(at, at + nbytes) for at in starts], nbytes // size
+            for row in rows if asked else ():
+                first, last = ((address - tensor.address) // size for address in row)
+                tile = Tile(core.block, counts[key], first, last, asked, local, copy.where)
+                found[key].tiles.append(tile)
             counts[key] += 1
+    found = {key: traffic for key, traffic in found.items() if traffic.tiles}
     complete = len(launch.cores) == launch.blocks and not launch.dropped()
     for traffic in found.values():
         _find_flaws(traffic, complete)

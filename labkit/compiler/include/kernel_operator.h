@@ -1,6 +1,7 @@
 // Ascend C for labkit: the real names, each forwarding to the emulated core.
 #pragma once
 
+#include "kernel_type.h"
 #include "labkit/instructions.h"
 #include "labkit/queues.h"
 #include "labkit/tensors.h"

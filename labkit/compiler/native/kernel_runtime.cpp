@@ -91,10 +91,10 @@ void RunBlock(size_t length)
 
 }  // namespace
 
-Entry* Register(Entry* entry)
+void Register(Entry* entry)
 {
     entry->next = entries;
-    return entries = entry;
+    entries = entry;
 }
 
 int64_t BlockCount() { return blockCount; }

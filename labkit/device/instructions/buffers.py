@@ -60,9 +60,11 @@ def release(core: Core) -> None:
 
 
 def init_queue(
-    core: Core, where: Location, position: int, depth: int, count: int, nbytes: int
+    core: Core, where: Location, entry: int, exit: int, depth: int, count: int, nbytes: int
 ) -> Queue:
-    place = _position(core, where, position)
+    """Buffers are filled as at `entry` and emptied as at `exit`: the same, but in a TQueBind."""
+    place = _position(core, where, exit if entry == TPosition.GM else entry)
+    consumer = _QUEUE_PIPES[place if exit == TPosition.GM else _position(core, where, exit)][1]
     count = whole_number(core, where, "the number of buffers", count, least=1)
     if depth < 1:
         message = "a TQue of depth 0, whose tensors are used in place, is not emulated"
@@ -77,7 +79,7 @@ def init_queue(
             "InitBuffer takes the queue, the number of buffers (1 or 2 is usual), then the bytes",
         )
     group = _reserve(core, where, "queue", place, count, nbytes)
-    layout.queues.append(Queue(group, depth, *_QUEUE_PIPES[place]))
+    layout.queues.append(Queue(group, depth, _QUEUE_PIPES[place][0], consumer))
     return layout.queues[-1]
 
 

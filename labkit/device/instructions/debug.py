@@ -1,16 +1,21 @@
-"""printf from a kernel."""
+"""printf, DumpTensor and assert."""
 
 import re
 import sys
 from numbers import Integral, Real
 from typing import Any
 
-from labkit.device import settings
+import numpy as np
+
+from labkit.device import settings, source
 from labkit.device.core import Core
 from labkit.device.findings import Kind
+from labkit.device.instructions import scalar
+from labkit.device.local_memory import Buffer
 from labkit.device.pipes import S
 from labkit.device.soc import KIB
 from labkit.device.source import Location
+from labkit.device.tensor import Tensor
 
 PRINT_LIMIT_BYTES = 32 * KIB
 
@@ -20,7 +25,11 @@ _TAKES = {**dict.fromkeys("diuxp", Integral), "f": Real, "s": str}
 
 def printf(core: Core, where: Location, template: str, *values: Any) -> None:
     core.issue("printf", S, where)
-    text = _format(core, where, template, list(values))
+    prefix = f"[AIV Block {core.block}/{core.run.launch.blocks}] "
+    _write(core, where, prefix, _format(core, where, template, list(values)))
+
+
+def _write(core: Core, where: Location, prefix: str, text: str) -> None:
     if core.printed > PRINT_LIMIT_BYTES or not settings.printing():
         return
     core.printed += len(text.encode())
@@ -28,7 +37,7 @@ def printf(core: Core, where: Location, template: str, *values: Any) -> None:
         message = f"a core can print {PRINT_LIMIT_BYTES // KIB} KB in a launch; the rest is dropped"
         core.report(Kind.NOT_PORTABLE, where, message, "print for one tile only")
     else:
-        sys.stdout.write(f"[AIV Block {core.block}/{core.run.launch.blocks}] {text}")
+        sys.stdout.write(prefix + text)
 
 
 def _format(core: Core, where: Location, template: str, values: list[Any]) -> str:
@@ -56,3 +65,29 @@ def _format(core: Core, where: Location, template: str, values: list[Any]) -> st
         return str(f"%{flags}{letter}" % value)
 
     return _SPECIFIER.sub(convert, template)
+
+
+def dump_tensor(core: Core, where: Location, tensor: Tensor, desc: int, count: int) -> None:
+    dtype = tensor.dtype
+    if not count:
+        return
+    data = scalar.touch(core, where, "DumpTensor", tensor, count * dtype.size, False)
+    values = dtype.decode(np.frombuffer(data, dtype.numpy)).tolist()
+    shown = [f"{value:f}" if dtype.is_float() else str(value) for value in values]
+    lines = [shown[:31], *(shown[at : at + 30] for at in range(31, len(shown), 30))]
+    position = "UB" if isinstance(tensor._home, Buffer) else "GM"
+    heading = (
+        f"DumpTensor: desc={desc}, addr={tensor._address:#x}, data_type={dtype}, "
+        f"position={position}, dump_size={count}"
+    )
+    rows = ",\n".join(map(", ".join, lines))
+    _write(core, where, f"[AIV Block {core.block}] ", f"{heading}\n[{rows}]\n")
+
+
+def failed_assert(
+    core: Core, where: Location, function: str, expression: str, template: str = "", *values: Any
+) -> None:
+    said = _format(core, where, template, list(values))
+    text = f"Assertion `{expression}' failed. {said}".rstrip("\n")
+    printf(core, where, "%s", f"[ASSERT] {source.describe(where)}: {function}: {text}\n")
+    raise core.fatal(Kind.CRASH, where, text.rstrip())

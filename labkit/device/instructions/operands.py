@@ -4,6 +4,7 @@ import operator
 from typing import Any
 
 from labkit.device.core import Core
+from labkit.device.dtypes import DataType
 from labkit.device.findings import Kind
 from labkit.device.source import Location
 from labkit.device.tensor import Tensor
@@ -34,3 +35,16 @@ def check_operands(core: Core, where: Location, op: str, count: Any, *tensors: T
         message = f"{op} needs tensors of one element type, but got {types}"
         raise core.fatal(Kind.BAD_ARGUMENT, where, message, "allocate them with the same dtype")
     return whole_number(core, where, f"the count of {op}", count)
+
+
+def require_dtype(
+    core: Core, where: Location, op: str, dtype: DataType, accepted: tuple[DataType, ...]
+) -> None:
+    if dtype in accepted:
+        return
+    takes = ", ".join(each.name for each in accepted)
+    message = f"{op} does not take {dtype} on {core.run.launch.soc}, only {takes}"
+    fix = "convert with Cast first"
+    if dtype.size == 8 and core.run.launch.language == "Python":
+        fix = "numpy makes float64 and int64 by default: convert with astype"
+    raise core.fatal(Kind.BAD_ARGUMENT, where, message, fix)

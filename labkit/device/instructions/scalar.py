@@ -15,23 +15,25 @@ from labkit.device.pipes import S
 from labkit.device.source import Location
 from labkit.device.tensor import Tensor
 
+_WORK_KIB = 15  # from C++ it is a round trip, as slow as 16 other instructions
+
 
 def get_value(core: Core, where: Location, tensor: Tensor, index: int) -> Any:
     element = _element(core, where, tensor, index)
-    data = _touch(core, where, "GetValue", element, tensor.dtype.size, False)
-    return np.frombuffer(data, tensor.dtype.numpy).item()
+    data = touch(core, where, "GetValue", element, tensor.dtype.size, False)
+    return tensor.dtype.decode(np.frombuffer(data, tensor.dtype.numpy)).item()
 
 
 def set_value(core: Core, where: Location, tensor: Tensor, index: int, value: float) -> None:
     element = _element(core, where, tensor, index)
     data = tensor.dtype.convert(value).tobytes()
-    _touch(core, where, "SetValue", element, tensor.dtype.size, True)[:] = data
+    touch(core, where, "SetValue", element, tensor.dtype.size, True)[:] = data
 
 
 def raw_access(core: Core, where: Location, address: int, nbytes: int, writing: int) -> None:
     """Check what a C++ kernel is about to do through a `__gm__` pointer."""
     bytes_there = Tensor(core.memory.find(address), address, uint8)
-    _touch(core, where, "Store" if writing else "Load", bytes_there, nbytes, bool(writing))
+    touch(core, where, "Store" if writing else "Load", bytes_there, nbytes, bool(writing))
 
 
 def _element(core: Core, where: Location, tensor: Tensor, index: int) -> Tensor:
@@ -39,12 +41,13 @@ def _element(core: Core, where: Location, tensor: Tensor, index: int) -> Tensor:
     return Tensor(tensor._home, tensor._address + offset, tensor.dtype)
 
 
-def _touch(
+def touch(
     core: Core, where: Location, op: str, element: Tensor, nbytes: int, writing: bool
 ) -> memoryview:
     start, end = element._address, element._address + nbytes
     writes, reads = (((start, end),), ()) if writing else ((), ((start, end),))
     access = core.issue(op, S, where, None, element.dtype.name, writes, reads)
+    core.work_bytes += _WORK_KIB * 1024
     if type(element._home) is Buffer:
         touch_local(core, access, element, end, writing, alignment=element.dtype.size)
         if writing:

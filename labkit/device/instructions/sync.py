@@ -70,3 +70,21 @@ def _event(core: Core, where: Location, event: int, event_id: int) -> tuple[str,
         message = f"event {HardEvent(event).name} is the cube unit's, which is not emulated"
         raise core.fatal(Kind.UNSUPPORTED, where, message)
     return _EVENTS[event]
+
+
+def fetch_event_id(core: Core, where: Location, event: int) -> int:
+    """The first id that AllocEventID has not given out. Queues keep their flags apart here."""
+    for event_id in range(EVENT_IDS):
+        if (event, event_id) not in core.event_ids:
+            return event_id
+    message = f"all {EVENT_IDS} ids of {HardEvent(event).name} are taken"
+    raise core.fatal(Kind.CAPACITY, where, message, "give them back with ReleaseEventID")
+
+
+def alloc_event_id(core: Core, where: Location, event: int) -> int:
+    core.event_ids.add((event, event_id := fetch_event_id(core, where, event)))
+    return event_id
+
+
+def release_event_id(core: Core, where: Location, event: int, event_id: int) -> None:
+    core.event_ids.discard((event, event_id))

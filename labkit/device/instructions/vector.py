@@ -1,122 +1,214 @@
-"""Element-wise arithmetic on the vector pipe."""
+"""Element-wise instructions on the vector pipe. `table.py` says what each computes."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from numbers import Real
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from labkit.device import half
 from labkit.device.access import touch_local
 from labkit.device.core import Core
-from labkit.device.dtypes import DataType, float16, float32, int16, int32
+from labkit.device.dtypes import ARITHMETIC, MOVABLE, DataType, float16, float32
 from labkit.device.findings import Kind
-from labkit.device.instructions.operands import check_operands
+from labkit.device.instructions import lanes
+from labkit.device.instructions.lanes import Lanes, Mask, Operand, Selection
+from labkit.device.instructions.operands import check_operands, require_dtype
 from labkit.device.pipes import V
 from labkit.device.source import Location
 from labkit.device.tensor import Tensor
-from labkit.device.trace import ByteRange
 
 _ADDITIVE = (np.add, np.subtract)
 
 
+@dataclass(frozen=True)
+class Extent:
+    """How much an instruction does: by count, or by mask, repeats and each tensor's strides."""
+
+    count: int = 0
+    mask: Mask = None
+    repeats: int = 0
+    strides: Sequence[tuple[int, int]] = ()
+
+    def lanes(self, core: Core, where: Location, size: int) -> Lanes:
+        if self.strides:
+            return lanes.lanes_of(core, where, self.mask, self.repeats, size)
+        return Lanes.first(lanes.within_reach(core, where, self.count), lanes.REPEAT_BYTES // size)
+
+    def operands(self, core: Core, shape: Lanes, tensors: Sequence[Tensor]) -> list[Operand]:
+        if not self.strides:
+            return [Operand(core, tensor, lanes.first(self.count)) for tensor in tensors]
+        return [
+            Operand(core, tensor, lanes.strided(shape, tensor.dtype.size, *strides))
+            for tensor, strides in zip(tensors, self.strides, strict=False)
+        ]
+
+    def traced(self, shape: Lanes) -> Any:
+        return (shape.bits, shape.repeats, *self.strides) if self.strides else self.count
+
+
+def split_extent(arguments: Sequence[Any]) -> tuple[Sequence[Any], Extent]:
+    """The arguments before the count, or before `mask, repeats, params`; and those."""
+    if hasattr(arguments[-1], "strides"):
+        *others, mask, repeats, params = arguments
+        return others, Extent(0, mask, repeats, params.strides())
+    return arguments[:-1], Extent(arguments[-1])
+
+
+def apply(
+    core: Core,
+    where: Location,
+    op: str,
+    function: Callable[..., Any],
+    tensors: Sequence[Tensor],
+    extent: Extent,
+    reads_dst: bool = False,
+    scalars: Sequence[Any] = (),
+) -> None:
+    """`dst = function([dst,] *sources)`, where `tensors` is dst and then the sources."""
+    shape = extent.lanes(core, where, max(tensor.dtype.size for tensor in tensors))
+    dst, *sources = extent.operands(core, shape, tensors)
+    if reads_dst:
+        sources.insert(0, Operand(core, dst.tensor, dst.selection))
+    if not lanes.issue(core, where, op, dst, *sources, operand=(*scalars, extent.traced(shape))):
+        return
+    if not _is_entangled(dst, sources):
+        dst.store(function(*(each.load() for each in sources)), lanes.any_undefined(*sources))
+        return
+    # A later repeat may read what an earlier one wrote, so take them in turn.
+    ends = np.cumsum(shape.active.sum(axis=1))
+    for start, end in zip([0, *ends], ends, strict=False):
+        to, *parts = (
+            Operand(core, each.tensor, Selection(each.selection.offsets[start:end]))
+            for each in (dst, *sources)
+        )
+        if any(_overlaps_in_part(to, part) for part in parts):
+            message = f"the destination of {op} overlaps a source in part"
+            fix = "they must be the very same elements, or lie apart"
+            core.report(Kind.BAD_ARGUMENT, where, message, fix)
+        to.store(function(*(each.load() for each in parts)), lanes.any_undefined(*parts))
+
+
+def _is_entangled(dst: Operand, sources: Sequence[Operand]) -> bool:
+    start, end = dst.span
+    return any(
+        source.span[0] < end
+        and start < source.span[1]
+        and (dst.selection.has_repeats or not _are_the_same(dst, source))
+        for source in sources
+    )
+
+
+def _are_the_same(a: Operand, b: Operand) -> bool:
+    if a.tensor.dtype.size != b.tensor.dtype.size or a.span != b.span:
+        return False
+    return a.selection is b.selection or np.array_equal(_addresses(a), _addresses(b))
+
+
+def _overlaps_in_part(dst: Operand, source: Operand) -> bool:
+    """Narrowing in place is no such overlap: it writes only what it has already read."""
+    size = max(dst.tensor.dtype.size, source.tensor.dtype.size)
+    if dst.tensor.dtype.size < size or _are_the_same(dst, source):
+        return False
+    return bool(np.isin(_addresses(dst) // size, _addresses(source) // size).any())
+
+
+def _addresses(operand: Operand) -> NDArray[np.intp]:
+    return operand.tensor._address + operand.selection.offsets * operand.tensor.dtype.size
+
+
 @dataclass(frozen=True, slots=True)
-class Operation:
+class Elementwise:
     name: str
-    function: np.ufunc
-    dtypes: tuple[DataType, ...] = (float16, float32, int16, int32)
+    function: Callable[..., Any]
+    dtypes: tuple[DataType, ...]
+    has_scalar: bool = False
+    reads_dst: bool = False
+    widens: bool = False
+    """Whether half sources may have a float destination."""
 
-    def _check(self, core: Core, where: Location, count: int, *tensors: Tensor) -> int:
-        count = check_operands(core, where, self.name, count, *tensors)
-        if (dtype := tensors[0].dtype) not in self.dtypes:
-            takes = ", ".join(each.name for each in self.dtypes)
-            message = f"{self.name} does not take {dtype} on {core.run.launch.soc}, only {takes}"
-            fix = "numpy makes float64 and int64 by default: convert with astype"
-            raise core.fatal(Kind.BAD_ARGUMENT, where, message, fix if dtype.size == 8 else "")
-        return count
+    def run(self, core: Core, where: Location, *arguments: Any) -> None:
+        """Takes the tensors, any scalar, and the count or the mask, repeats and strides."""
+        operands, extent = split_extent(arguments)
+        tensors = operands[: len(operands) - self.has_scalar]
+        dst, dtype = tensors[0], tensors[-1].dtype
+        mixed = self.widens and (dst.dtype, dtype) == (float32, float16)
+        check_operands(core, where, self.name, 0, *tensors[mixed:])
+        require_dtype(core, where, self.name, dtype, self.dtypes)
+        scalars = [dtype.convert(each) for each in operands[len(tensors) :]]
 
-    def _touch(
-        self,
-        core: Core,
-        where: Location,
-        dst: Tensor,
-        sources: tuple[Tensor, ...],
-        count: int,
-        scalar: float | None = None,
-    ) -> None:
-        """Issue the instruction, check its accesses, and pass undefined elements on to `dst`."""
-        dtype, start = dst.dtype, dst._address
-        nbytes = count * dtype.size
-        end = start + nbytes
-        reads: tuple[ByteRange, ...] = ()
-        for source in sources:
-            reads += ((source._address, source._address + nbytes),)
-        access = core.issue(self.name, V, where, scalar, dtype.name, ((start, end),), reads)
-        if not nbytes:
-            return
-        core.bytes_written += nbytes
-        undefined = core.ub.undefined
-        all_defined = True
-        for source in sources:
-            origin = source._address
-            touch_local(core, access, source, origin + nbytes, False)
-            if undefined.find(1, origin, origin + nbytes) >= 0:
-                all_defined = False
-            if origin != start and -nbytes < origin - start < nbytes:
-                message = f"the destination of {self.name} overlaps a source in part"
-                fix = "they must be the very same elements, or lie apart"
-                core.report(Kind.BAD_ARGUMENT, where, message, fix)
-        touch_local(core, access, dst, end, True)
-        if all_defined:
-            core.ub.define(start, end)
-        else:
-            shadow = np.frombuffer(undefined, np.uint8)
-            spoilt = np.any([shadow[a:b].reshape(count, -1) for a, b in reads], axis=(0, 2))
-            shadow[start:end] = np.repeat(spoilt, dtype.size)
+        def function(*values: NDArray[Any]) -> Any:
+            if mixed:
+                return self.function(*(np.float32(each) for each in (*values, *scalars)))
+            return self.function(*values, *scalars)
 
+        traced = [dtype.to_python(each) for each in scalars]
+        apply(core, where, self.name, function, tensors, extent, self.reads_dst, traced)
 
-class Binary(Operation):
-    """`dst[i] = function(src0[i], src1[i])`"""
-
-    def run(
+    def run_binary(
         self, core: Core, where: Location, dst: Tensor, src0: Tensor, src1: Tensor, count: int
     ) -> None:
-        dtype = dst.dtype
-        sound = dtype is src0.dtype is src1.dtype and dtype in self.dtypes
-        if not sound or type(count) is not int or count < 0:
-            count = self._check(core, where, count, dst, src0, src1)
-        self._touch(core, where, dst, (src0, src1), count)
-        elements, size = core.ub.elements[dtype], dtype.size
-        out, a, b = dst._address // size, src0._address // size, src1._address // size
-        operands = elements[a : a + count], elements[b : b + count], elements[out : out + count]
-        if count >= half.WORTHWHILE_ELEMENTS and dtype is float16 and self.function in _ADDITIVE:
-            half.add_or_subtract(self.function, *operands)
+        """`run`, with a short cut for the commonest instruction there is."""
+        dtype, ub, function = dst.dtype, core.ub, self.function
+        size, to, a, b = dtype.size, dst._address, src0._address, src1._address
+        nbytes = count * size
+        if not (
+            dtype is src0.dtype is src1.dtype
+            and dtype in self.dtypes
+            and count > 0
+            and (a == to or not -nbytes < a - to < nbytes)
+            and (b == to or not -nbytes < b - to < nbytes)
+            and ub.undefined.find(1, a, a + nbytes) < 0
+            and ub.undefined.find(1, b, b + nbytes) < 0
+        ):
+            self.run(core, where, dst, src0, src1, count)
+            return
+        writes, reads = ((to, to + nbytes),), ((a, a + nbytes), (b, b + nbytes))
+        access = core.issue(self.name, V, where, (count,), dtype.name, writes, reads)
+        touch_local(core, access, src0, a + nbytes, False)
+        touch_local(core, access, src1, b + nbytes, False)
+        touch_local(core, access, dst, to + nbytes, True)
+        core.work_bytes += nbytes
+        ub.define(to, to + nbytes)
+        elements, to, a, b = ub.elements[dtype], to // size, a // size, b // size
+        operands = elements[a : a + count], elements[b : b + count], elements[to : to + count]
+        if count >= half.WORTHWHILE_ELEMENTS and dtype is float16 and function in _ADDITIVE:
+            half.add_or_subtract(function, *operands)
         else:
-            self.function(*operands)
+            function(operands[0], operands[1], out=operands[2])
 
 
-class WithScalar(Operation):
-    """`dst[i] = function(src[i], scalar)`, with the scalar first rounded to the element type."""
-
-    def run(
-        self, core: Core, where: Location, dst: Tensor, src: Tensor, scalar: float, count: int
-    ) -> None:
-        count = self._check(core, where, count, dst, src)
-        if not isinstance(scalar, Real):
-            message = f"{self.name} takes a number as its scalar, not a {type(scalar).__name__}"
-            fix = f"for two tensors, use {self.name[:-1]}"
-            raise core.fatal(Kind.BAD_ARGUMENT, where, message, fix)
-        dtype = dst.dtype
-        value = dtype.convert(scalar)
-        self._touch(core, where, dst, (src,), count, value.item())
-        elements = core.ub.elements[dtype]
-        out, a = dst._address // dtype.size, src._address // dtype.size
-        self.function(elements[a : a + count], value, elements[out : out + count])
+def duplicate(core: Core, where: Location, dst: Tensor, scalar: float, *extent: Any) -> None:
+    _generate(core, where, "Duplicate", dst, scalar, extent)
 
 
-ADD = Binary("Add", np.add)
-SUB = Binary("Sub", np.subtract)
-MUL = Binary("Mul", np.multiply)
-ADDS = WithScalar("Adds", np.add)
-MULS = WithScalar("Muls", np.multiply)
+def create_vec_index(core: Core, where: Location, dst: Tensor, first: float, *extent: Any) -> None:
+    _generate(core, where, "CreateVecIndex", dst, first, extent)
 
-OPERATIONS: tuple[Binary | WithScalar, ...] = (ADD, SUB, MUL, ADDS, MULS)
+
+def _generate(
+    core: Core, where: Location, op: str, dst: Tensor, scalar: float, arguments: Sequence[Any]
+) -> None:
+    counting = op == "CreateVecIndex"
+    require_dtype(core, where, op, dst.dtype, ARITHMETIC if counting else MOVABLE)
+    first, *rest = arguments
+    extent = Extent(0, first, rest[0], [(rest[1], rest[2])]) if rest else Extent(first)
+    shape = extent.lanes(core, where, dst.dtype.size)
+    (to,) = extent.operands(core, shape, [dst])
+    value: Any = dst.dtype.convert(scalar)
+    if lanes.issue(core, where, op, to, operand=(dst.dtype.to_python(value), extent.traced(shape))):
+        to.store((np.flatnonzero(shape.active) + value).astype(value.dtype) if counting else value)
+
+
+def relu(values: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(np.maximum(values, values.dtype.type(0)))
+
+
+def in_double(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compute in float64, and round once."""
+
+    def rounded(*values: Any) -> Any:
+        return function(*map(np.float64, values)).astype(values[0].dtype)
+
+    return rounded

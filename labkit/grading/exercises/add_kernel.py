@@ -88,7 +88,8 @@ class QueuedAdd(HalfAdd):
         return [self.case(rng, name, c, c * tiles * TILE) for name, (c, tiles) in plans.items()]
 
     def technique(self, case: Case, launch: Launch) -> str:
-        totals = launch.totals()
-        if totals["DeQue"] < totals["DataCopy"]:
-            return "the result is right, but this exercise asks for each tile to go through a queue"
+        issued = (each for core in launch.cores for each in core.instructions())
+        # It has no race, so without flags and full barriers the queues must have ordered it.
+        if any(each.op == "WaitFlag" or each.operand == "ALL" for each in issued):
+            return "the result is right, but this exercise asks for queues alone to order the pipes"
         return _every_core_works(launch)

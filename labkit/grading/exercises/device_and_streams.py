@@ -37,7 +37,7 @@ class RoundTrip(Exercise):
         x = case.inputs["x"].copy()
         y = np.zeros_like(x)
         answer(x, y)
-        return {"y": y, "x_address": x.ctypes.data, "y_address": y.ctypes.data}
+        return {"y": y}
 
     def problem(self, case: Case, result: Result) -> str:
         x, y = case.inputs["x"].ravel(), result.outputs["y"].ravel()
@@ -45,8 +45,7 @@ class RoundTrip(Exercise):
             first = wrong[0]
             count = f"{len(wrong)} of {len(x)} elements are wrong"
             return f"element {first} of y is {y[first]!s}, but should be {x[first]!s} ({count})"
-        origin = result.outputs["x_address"], result.outputs["x_address"] + x.nbytes
-        moved = dataflow.arrived_by_device(result.trace.calls, origin, result.outputs["y_address"])
+        moved = dataflow.came_from_device(result.trace.calls, x.tobytes())
         if moved < x.nbytes:
             return f"y is right, but only {moved} of its {x.nbytes} bytes came by way of the device"
         return ""
@@ -81,12 +80,22 @@ class TwoStreams(Exercise):
                 kind = CopyKind.ACL_MEMCPY_DEFAULT
                 acl.rt.memcpy_async(to + at, piece, origin + at, piece, kind, stream)
 
-        answer(lambda s: copy(device, given, s), lambda s: copy(taken, device, s))
-        runtime = state.current()
+        runtime, waited = state.current(), []
+
+        def consume(stream: int) -> None:
+            produced = runtime.histories.get(runtime.pinned[given])
+            waited.append(
+                produced and not produced.readers(given, given + size, runtime.host_clock)
+            )
+            copy(taken, device, stream)
+
+        answer(lambda stream: copy(device, given, stream), consume)
+        made = [s for s in runtime.streams.values() if s is not s.context.default_stream]
         outputs = {
             "y": acl.util.ptr_to_bytes(taken, size),
             "addresses": (device, taken),
-            "left": len(runtime.streams) - 1 + len(runtime.events),
+            "host_waited": any(waited),
+            "left": len(made) + len(runtime.events),
         }
         acl.rt.free(device)
         acl.rt.free_host(given)
@@ -111,10 +120,6 @@ class TwoStreams(Exercise):
             return "the data that was consumed is not the data that was produced"
         if calls[produced[0]].stream == calls[consumed[0]].stream:
             return "produce and consume ran on the same stream: give each its own"
-        for call in calls[produced[0] : consumed[0]]:
-            if any(word in call.name for word in ("Synchronize", "Query", "DestroyStream")):
-                return (
-                    f"{call.name} makes the host wait between produce and consume: "
-                    "let the second stream wait instead"
-                )
+        if result.outputs["host_waited"]:
+            return "something makes the host wait for produce: let the second stream wait instead"
         return "destroy the streams and events that you create" if result.outputs["left"] else ""

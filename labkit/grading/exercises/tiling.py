@@ -62,13 +62,14 @@ class UbBudget(KernelExercise):
 
     def cases(self, seed: int) -> list[Case]:
         rng = np.random.default_rng(seed)
-        odd = 192 * int(rng.integers(20, 60)) + int(rng.integers(100, 192))
+        blocks = 2 * int(rng.integers(10, 30)) + 1  # odd, so that any coarser rounding loses one
+        odd = 6 * BLOCK_BYTES * blocks + int(rng.integers(100, 192))
         plans = {
             "the whole Unified Buffer": (192 * KIB, 3 * 8192, "float32"),
             "a budget of 6 KiB": (6 * KIB, 8 * 256, "float32"),
             "a short last tile": (6 * KIB, 8 * 256 + 16 * int(rng.integers(1, 16)), "float32"),
-            "a budget that is no multiple of 32": (odd, 16 * 601, "float32"),
-            "float16": (odd, 16 * 1201, "float16"),
+            "a budget that is no multiple of 32": (odd, 6 * 8 * blocks, "float32"),
+            "float16": (odd, 5 * 16 * blocks, "float16"),
             "int32, in less than one tile": (24 * KIB, 16 * int(rng.integers(1, 60)), "int32"),
         }
         return [

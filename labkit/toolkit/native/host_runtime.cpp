@@ -196,7 +196,7 @@ int64_t Call(const char* name, const int64_t* words, size_t count, const char* t
 void SendLaunch(const Launch& launch, const char* signature, const char* arguments, size_t size)
 {
     const int64_t words[] = {
-        launch.blocks, reinterpret_cast<int64_t>(launch.stream),
+        launch.blocks, launch.control, reinterpret_cast<int64_t>(launch.stream),
         reinterpret_cast<int64_t>(labkit_image), labkit_image_end - labkit_image,
         reinterpret_cast<int64_t>(arguments), static_cast<int64_t>(size)};
     NoteCaller(launch.where);

@@ -7,6 +7,7 @@
 
 #include <type_traits>
 
+#include "labkit/bfloat16.h"
 #include "labkit/half.h"
 #include "labkit/tables.h"
 #include "labkit/where.h"
@@ -36,6 +37,8 @@ constexpr TypeCode TypeOf()
     using Bare = std::remove_cv_t<T>;
     if constexpr (std::is_same_v<Bare, Half>) {
         return {CodeOf('f', 2)};
+    } else if constexpr (std::is_same_v<Bare, BFloat16>) {
+        return {CodeOf('b', 2)};
     } else if constexpr (std::is_enum_v<Bare>) {
         return TypeOf<std::underlying_type_t<Bare>>();
     } else if constexpr (std::is_arithmetic_v<Bare>) {
@@ -55,7 +58,7 @@ struct Place {
 };
 
 template <typename T>
-constexpr bool IS_REAL = std::is_floating_point_v<T> || std::is_same_v<T, Half>;
+constexpr bool IS_REAL = std::is_floating_point_v<T> || std::is_same_v<T, Half> || std::is_same_v<T, BFloat16>;
 
 // The letter that stands for an operand in an instruction's signature.
 template <typename T>

@@ -1,43 +1,55 @@
-// Copies, flags and arithmetic.
+// The instructions that are not in the generated labkit/forms.h.
 #pragma once
 
-#include "labkit/tensors.h"
+#include "labkit/forms.h"
 
 enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
 
-// Every emulated core is a vector core.
-#define ASCEND_IS_AIV constexpr(true)
-#define ASCEND_IS_AIC constexpr(false)
+// The real compiler has these without any header.
+template <typename A, typename B, typename Both = std::common_type_t<A, B>>
+constexpr Both min(A a, B b) { return Both(b) < Both(a) ? Both(b) : Both(a); }
+template <typename A, typename B, typename Both = std::common_type_t<A, B>>
+constexpr Both max(A a, B b) { return Both(a) < Both(b) ? Both(b) : Both(a); }
+
+inline void pipe_barrier(pipe_t pipe, LABKIT_WHERE) { labkit::Emit("PipeBarrier", where, pipe); }
+
+#ifdef LABKIT_DEVICE_PASS
+#undef assert
+#define assert(condition, ...) \
+    ((condition) ? void() : labkit::Emit("assert", labkit::Where::Here(), __func__, #condition, ##__VA_ARGS__))
+#else
+#undef assert
+#define assert(condition, ...) labkit::HostAssert(bool(condition), #condition)
+#endif
+#define ascendc_assert(...) assert(__VA_ARGS__)
+
+namespace labkit {
+
+inline void HostAssert(bool holds, const char* condition, LABKIT_WHERE)
+{
+    if (holds) return;
+    fprintf(stderr, "%s:%d: Assertion `%s' failed.\n", where.file, where.line, condition);
+    __builtin_abort();
+}
+
+}  // namespace labkit
 
 namespace AscendC {
 
-using TEventID = int8_t;
-
 constexpr int32_t ONE_BLK_SIZE = 32;
+constexpr int32_t ONE_REPEAT_BYTE_SIZE = 256;
+constexpr uint64_t MASK_PLACEHOLDER = 0;
+
+template <typename A, typename B>
+using IsSameType = std::is_same<A, B>;
+
+enum class MaskMode { NORMAL, COUNTER };
 
 inline int64_t GetBlockIdx() { return block_idx; }
 inline int64_t GetBlockNum() { return labkit::BlockCount(); }
 
-// Resets the mask and atomic modes. An emulated core always starts with them reset.
+// An emulated core always starts with its mask and atomic modes reset.
 inline void InitSocState() {}
-
-template <typename T>
-void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, uint32_t count, LABKIT_WHERE)
-{
-    labkit::Emit("DataCopy", where, dst.place, src.place, count);
-}
-
-template <typename T>
-void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, LABKIT_WHERE)
-{
-    labkit::Emit("DataCopy", where, dst.place, src.place, count);
-}
-
-template <typename T>
-void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, LABKIT_WHERE)
-{
-    labkit::Emit("DataCopy", where, dst.place, src.place, count);
-}
 
 template <HardEvent Event>
 void SetFlag(int32_t id, LABKIT_WHERE) { labkit::Emit("SetFlag", where, Event, id); }
@@ -48,23 +60,36 @@ void WaitFlag(int32_t id, LABKIT_WHERE) { labkit::Emit("WaitFlag", where, Event,
 template <pipe_t Pipe>
 void PipeBarrier(LABKIT_WHERE) { labkit::Emit("PipeBarrier", where, Pipe); }
 
-// The two shapes of vector instruction. labkit/tables.h lists the instructions of each.
-#define LABKIT_BINARY(Name)                                                                   \
-    template <typename T>                                                                     \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0,                          \
-              const LocalTensor<T>& src1, int32_t count, LABKIT_WHERE)                        \
-    {                                                                                         \
-        labkit::Emit(#Name, where, dst.place, src0.place, src1.place, count);                 \
+template <typename T, MaskMode = MaskMode::NORMAL>
+void SetVectorMask(int32_t count, LABKIT_WHERE) { labkit::Emit("SetVectorMask", where, count); }
+
+template <typename T, MaskMode = MaskMode::NORMAL>
+void SetVectorMask(uint64_t high, uint64_t low, LABKIT_WHERE) { labkit::Emit("SetVectorMask", where, low, high); }
+
+template <typename T>
+void SetAtomicAdd(LABKIT_WHERE) { labkit::Emit("SetAtomicAdd", where, labkit::TypeOf<T>()); }
+
+template <typename T>
+void SetAtomicMax(LABKIT_WHERE) { labkit::Emit("SetAtomicMax", where, labkit::TypeOf<T>()); }
+
+template <typename T>
+void SetAtomicMin(LABKIT_WHERE) { labkit::Emit("SetAtomicMin", where, labkit::TypeOf<T>()); }
+
+// `c = a - b` works on whole tensors: as many elements as c has.
+#define LABKIT_OPERATOR(symbol, Name)                                                          \
+    template <typename T>                                                                      \
+    auto operator symbol(const LocalTensor<T>& a, labkit::Same<labkit::At<LocalTensor<T>>> b)  \
+    {                                                                                          \
+        return labkit::Formula{[=](const LocalTensor<T>& result) {                             \
+            Name(result, a, b.value, result.GetSize(b.where), b.where);                        \
+        }};                                                                                    \
     }
 
-#define LABKIT_WITH_SCALAR(Name)                                                              \
-    template <typename T, bool IsSetMask = true>                                              \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src,                           \
-              const typename LocalTensor<T>::PrimType& scalar, int32_t count, LABKIT_WHERE)   \
-    {                                                                                         \
-        labkit::Emit(#Name, where, dst.place, src.place, scalar, count);                      \
-    }
-
-LABKIT_VECTOR_INSTRUCTIONS
+LABKIT_OPERATOR(+, Add)
+LABKIT_OPERATOR(-, Sub)
+LABKIT_OPERATOR(*, Mul)
+LABKIT_OPERATOR(/, Div)
+LABKIT_OPERATOR(&, And)
+LABKIT_OPERATOR(|, Or)
 
 }  // namespace AscendC

@@ -8,12 +8,13 @@ namespace labkit {
 // The hidden first argument of every kernel.
 struct Launch {
     int64_t blocks;
+    int64_t control;
     void* stream;
     Where where;
 
-    template <typename Unused = decltype(nullptr)>
-    explicit Launch(int64_t blocks, Unused = {}, void* stream = nullptr, LABKIT_WHERE)
-        : blocks(blocks), stream(stream), where(where)
+    template <typename Control = decltype(nullptr)>
+    explicit Launch(int64_t blocks, Control control = {}, void* stream = nullptr, LABKIT_WHERE)
+        : blocks(blocks), control((int64_t)control), stream(stream), where(where)
     {
     }
 };
@@ -54,7 +55,7 @@ struct Entry {
     Entry* next;
 };
 
-Entry* Register(Entry* entry);  // defined in native/kernel_runtime.cpp
+void Register(Entry* entry);  // defined in native/kernel_runtime.cpp
 
 template <typename Kernel, typename Body = decltype(Kernel::labkit_body())>
 struct Registrar;
@@ -73,23 +74,29 @@ struct Registrar<Kernel, void (*)(Arguments...)> {
             bytes + Claim<std::decay_t<Arguments>>(used))...};
     }
 
-    static Entry* Create()
-    {
-        [[maybe_unused]] size_t used = 0;
-        static const Parameter parameters[] = {Describe<std::decay_t<Arguments>>(used)..., {}};
-        static Entry created{
-            Kernel::labkit_signature(), Kernel::labkit_names(), parameters, sizeof...(Arguments), Run, false, nullptr};
-        return Register(&created);
-    }
+    struct Registered : Entry {
+        Registered() : Entry{}
+        {
+            [[maybe_unused]] size_t used = 0;
+            static const Parameter described[] = {Describe<std::decay_t<Arguments>>(used)..., {}};
+            signature = Kernel::labkit_signature();
+            names = Kernel::labkit_names();
+            parameters = described;
+            count = sizeof...(Arguments);
+            run = Run;
+            Register(this);
+        }
+    };
 
-    static inline Entry* const entry = Create();
+    // The priority keeps it apart from the program's own initialisers: see native/host_only.ld.
+    __attribute__((init_priority(101))) static inline Registered entry;
 };
 
 // In this pass a launch runs nothing. It marks the instance that the call resolves to.
 template <typename Kernel, typename... Arguments>
 void Choose(const Launch&, const Arguments&...)
 {
-    if (Entry* entry = Registrar<Kernel>::entry) entry->chosen = true;
+    Registrar<Kernel>::entry.chosen = true;
 }
 
 #else

@@ -18,6 +18,7 @@
 #define GM_ADDR __gm__ uint8_t*
 
 using half = labkit::Half;
+using bfloat16_t = labkit::BFloat16;
 
 extern int64_t block_idx;
 

@@ -7,8 +7,11 @@ namespace AscendC {
 
 using QuePosition = TPosition;
 
-template <TPosition Position, int32_t Depth, auto Mask = 0>
-class TQue {
+using TEventID = int8_t;
+
+// A queue whose buffers are filled as at one position, and emptied as at another.
+template <TPosition Entry, TPosition Exit, int32_t Depth, auto Mask = 0>
+class TQueBind {
 public:
     template <typename T>
     LocalTensor<T> AllocTensor(LABKIT_WHERE)
@@ -49,6 +52,9 @@ private:
     labkit::Handle handle_;
 };
 
+template <TPosition Position, int32_t Depth, auto Mask = 0>
+class TQue : public TQueBind<Position, Position, Depth, Mask> {};
+
 template <TPosition Position = TPosition::VECCALC>
 class TBuf {
 public:
@@ -63,7 +69,7 @@ public:
     LocalTensor<T> GetWithOffset(uint32_t count, uint32_t offset, LABKIT_WHERE)
     {
         labkit::Emit("TBuf.Get", where, handle_, offset, count * sizeof(T));
-        return LocalTensor<T>(handle_, offset);
+        return LocalTensor<T>(handle_, offset, count ? offset + count * sizeof(T) : 0);
     }
 
 private:
@@ -73,14 +79,19 @@ private:
 
 class TPipe {
 public:
-    TPipe(LABKIT_WHERE) : made_(where) { labkit::Emit("TPipe", where); }
+    TPipe(LABKIT_WHERE) : made_(where)
+    {
+        labkit::Emit("TPipe", where);
+        latest = this;
+    }
+
     TPipe(const TPipe&) = delete;
     ~TPipe() { Destroy(made_); }
 
-    template <TPosition Position, int32_t Depth, auto Mask>
-    bool InitBuffer(TQue<Position, Depth, Mask>& queue, uint8_t count, uint32_t bytes, LABKIT_WHERE)
+    template <TPosition Entry, TPosition Exit, int32_t Depth, auto Mask>
+    bool InitBuffer(TQueBind<Entry, Exit, Depth, Mask>& queue, uint8_t count, uint32_t bytes, LABKIT_WHERE)
     {
-        queue.handle_ = labkit::Mint("InitQueue", where, Position, Depth, count, bytes);
+        queue.handle_ = labkit::Mint("InitQueue", where, Entry, Exit, Depth, count, bytes);
         return true;
     }
 
@@ -90,6 +101,19 @@ public:
         buffer.handle_ = labkit::Mint("InitTBuf", where, Position, bytes);
         return true;
     }
+
+    TEventID FetchEventID(HardEvent event, LABKIT_WHERE) { return labkit::Ask<TEventID>("FetchEventID", where, event); }
+
+    template <HardEvent Event>
+    TEventID FetchEventID(LABKIT_WHERE) { return FetchEventID(Event, where); }
+
+    template <HardEvent Event>
+    TEventID AllocEventID(LABKIT_WHERE) { return labkit::Ask<TEventID>("AllocEventID", where, Event); }
+
+    template <HardEvent Event>
+    void ReleaseEventID(TEventID id, LABKIT_WHERE) { labkit::Emit("ReleaseEventID", where, Event, id); }
+
+    static inline TPipe* latest = nullptr;
 
     void Reset(LABKIT_WHERE) { labkit::Emit("TPipe.Reset", where); }
 
@@ -105,3 +129,9 @@ private:
 };
 
 }  // namespace AscendC
+
+inline AscendC::TPipe* GetTPipePtr() { return AscendC::TPipe::latest; }
+
+namespace AscendC {
+using ::GetTPipePtr;
+}

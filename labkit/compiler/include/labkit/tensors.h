@@ -5,6 +5,38 @@
 
 namespace labkit {
 
+// T, in a place from which the compiler must not deduce it.
+template <typename T>
+using Same = typename std::enable_if<true, T>::type;
+
+// A vector instruction's mask: a number of elements, or an array of bits.
+struct Mask {
+    int64_t words, low, high;
+
+    template <typename T, typename = std::enable_if_t<!std::is_pointer_v<T>>>
+    Mask(T count) : words(1), low(count), high(0) {}
+    template <size_t N>
+    Mask(const uint64_t (&bits)[N]) : words(2), low(bits[0]), high(N > 1 ? bits[N - 1] : 0) {}
+    template <typename T, typename = std::enable_if_t<std::is_pointer_v<T>>>
+    Mask(const T& bits, int = 0) : words(2), low(bits[0]), high(bits[1]) {}
+};
+
+// An operator's operand, which brings the line along: operators take no defaulted argument.
+template <typename T>
+struct At {
+    T value;
+    Where where;
+    At(const T& value, LABKIT_WHERE) : value(value), where(where) {}
+};
+
+// The right-hand side of `c = a - b`, waiting for its destination.
+template <typename Compute>
+struct Formula {
+    Compute into;
+};
+template <typename Compute>
+Formula(Compute) -> Formula<Compute>;
+
 template <typename Tensor, typename T, char Letter>
 class TensorBase {
 public:
@@ -46,6 +78,10 @@ public:
 
     uint64_t GetSize() const { return size_; }
 
+    // It changes speed only, of which there is no model.
+    template <typename Mode>
+    void SetL2CacheHint(Mode) {}
+
     T* GetPhyAddr(uint64_t offset = 0) const
     {
         return reinterpret_cast<T*>(this->place.base + this->place.offset) + offset;
@@ -67,13 +103,35 @@ public:
     {
     }
 
-    explicit LocalTensor(labkit::Handle buffer, int64_t offset = 0)
+    explicit LocalTensor(labkit::Handle buffer, int64_t offset = 0, int64_t end = 0) : end_(end)
     {
         this->place.base = buffer.id;
         this->place.offset = offset;
     }
 
-    uint32_t GetSize(LABKIT_WHERE) const { return labkit::Ask<uint32_t>("GetSize", where, this->place); }
+    template <typename Compute>
+    const LocalTensor& operator=(const labkit::Formula<Compute>& formula) const
+    {
+        formula.into(*this);
+        return *this;
+    }
+
+    template <typename U>
+    LocalTensor<U> ReinterpretCast() const
+    {
+        return LocalTensor<U>(labkit::Handle{this->place.base}, this->place.offset, end_);
+    }
+
+    void SetSize(uint32_t count) { end_ = this->place.offset + count * sizeof(T); }
+
+    uint32_t GetSize(LABKIT_WHERE) const
+    {
+        if (end_) return (end_ - this->place.offset) / sizeof(T);
+        return labkit::Ask<uint32_t>("GetSize", where, this->place);
+    }
+
+private:
+    int64_t end_ = 0;  // in bytes, if it was given a size; else it ends with its buffer
 };
 
 // Places static tensors one after another.

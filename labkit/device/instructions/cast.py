@@ -1,0 +1,93 @@
+"""Cast: converting between element types. It rounds as it is told, and saturates."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labkit.device import dtypes
+from labkit.device.core import Core
+from labkit.device.dtypes import DataType
+from labkit.device.findings import Kind
+from labkit.device.instructions import vector
+from labkit.device.instructions.parameters import RoundMode
+from labkit.device.source import Location
+from labkit.device.tensor import Tensor
+
+
+def _ties_away(values: NDArray[Any]) -> Any:
+    whole = np.trunc(values)
+    return np.where(np.abs(values - whole) >= 0.5, whole + np.sign(values), whole)
+
+
+def _to_odd(values: NDArray[Any]) -> Any:
+    whole = np.trunc(values)
+    return np.where((whole != values) & (whole % 2 == 0), whole + np.sign(values), whole)
+
+
+_ROUNDINGS: dict[RoundMode, Callable[[Any], Any]] = {
+    RoundMode.CAST_NONE: np.rint,
+    RoundMode.CAST_RINT: np.rint,
+    RoundMode.CAST_FLOOR: np.floor,
+    RoundMode.CAST_CEIL: np.ceil,
+    RoundMode.CAST_ROUND: _ties_away,
+    RoundMode.CAST_TRUNC: np.trunc,
+    RoundMode.CAST_ODD: _to_odd,
+}
+
+_NONE = (RoundMode.CAST_NONE,)
+_FIVE = tuple(RoundMode)[1:6]
+_TABLE = {
+    "int8>float16 uint8>float16 int16>float32 float16>float32 bfloat16>float32": _NONE,
+    "int32>int16 int32>int64 int64>int32": _NONE,
+    "float16>int16 float16>int32 bfloat16>int32 int64>float32": _FIVE,
+    "float32>int16 float32>int32 float32>int64 float32>bfloat16 float32>float32": _FIVE,
+    "int16>float16 float16>int8 float16>uint8 int32>float32": _NONE + _FIVE,
+    "float32>float16": tuple(RoundMode),
+}
+CONVERSIONS = {pair: modes for pairs, modes in _TABLE.items() for pair in pairs.split()}
+"""The modes that the chip has for each `source>destination`."""
+
+
+def cast(
+    core: Core, where: Location, dst: Tensor, src: Tensor, mode: RoundMode, *extent: Any
+) -> None:
+    modes = CONVERSIONS.get(f"{src.dtype}>{dst.dtype}")
+    if modes is None:
+        targets = [p.partition(">")[2] for p in CONVERSIONS if p.startswith(f"{src.dtype}>")]
+        message = f"there is no Cast from {src.dtype} to {dst.dtype}"
+        fix = f"go by way of another type: {src.dtype} casts to {', '.join(targets) or 'nothing'}"
+        raise core.fatal(Kind.BAD_ARGUMENT, where, message, fix)
+    if mode not in modes:
+        message = f"a Cast from {src.dtype} to {dst.dtype} cannot use {mode.name}"
+        fix = f"use {' or '.join(each.name for each in modes)}"
+        raise core.fatal(Kind.BAD_ARGUMENT, where, message, fix)
+
+    def convert(stored: NDArray[Any]) -> NDArray[Any]:
+        return _convert(src.dtype.decode(stored), src.dtype, dst.dtype, _ROUNDINGS[mode])
+
+    span = vector.split_extent(extent)[1]
+    vector.apply(core, where, "Cast", convert, (dst, src), span, scalars=[mode.name])
+
+
+def _convert(
+    values: NDArray[Any], origin: DataType, target: DataType, rounding: Callable[[Any], Any]
+) -> NDArray[Any]:
+    if origin is target:  # float to float rounds to a whole number
+        return target.encode(rounding(values))
+    if target.is_int():
+        limits = np.iinfo(target.numpy)
+        if origin.is_int():
+            return target.encode(values.astype(np.int64).clip(limits.min, limits.max))
+        whole = np.nan_to_num(rounding(values.astype(np.float64)))
+        too_large = whole >= limits.max + 1.0  # the largest int64 is no float64
+        return np.where(too_large, limits.max, target.encode(whole.clip(limits.min, limits.max)))
+    if origin is dtypes.int64:  # make it fit a float64, keeping whether any low bit was set
+        sticky = values & ~0x7FF | (values & 0x7FF != 0) << 11
+        values = np.where(np.abs(values >> 52) > 1, sticky, values)
+    wide = values.astype(np.float64)
+    digits, _, greatest = dtypes.FORMATS[target]
+    largest = (1 - 2.0**-digits) * 2.0**greatest
+    rounded = dtypes.round_to(wide, target, rounding).clip(-largest, largest)
+    return target.encode(np.where(np.isfinite(wide), rounded, wide))

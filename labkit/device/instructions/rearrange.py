@@ -1,0 +1,72 @@
+"""Instructions that move elements within the Unified Buffer: Brcb, Gather and Transpose."""
+
+from typing import Any
+
+import numpy as np
+
+from labkit.device.core import Core
+from labkit.device.dtypes import MOVABLE, float16, int16, uint16, uint32
+from labkit.device.findings import Kind
+from labkit.device.instructions import lanes
+from labkit.device.instructions.lanes import Lanes, Operand, Selection
+from labkit.device.instructions.operands import check_operands, require_dtype
+from labkit.device.instructions.parameters import BrcbRepeatParams
+from labkit.device.instructions.vector import Extent
+from labkit.device.soc import BLOCK_BYTES
+from labkit.device.source import Location
+from labkit.device.tensor import Tensor
+
+TRANSPOSABLE = (float16, int16, uint16)
+
+_TRANSPOSED = Selection(np.arange(256).reshape(16, 16).T.ravel())
+
+
+def brcb(
+    core: Core, where: Location, dst: Tensor, src: Tensor, repeats: int, params: BrcbRepeatParams
+) -> None:
+    """Each repeat takes 8 elements, and fills a block with each."""
+    _check(core, where, "Brcb", dst, src)
+    size = dst.dtype.size
+    width = lanes.REPEAT_BYTES // size
+    strides = params.dst_blk_stride, params.dst_rep_stride
+    to = Operand(core, dst, lanes.strided(Lanes.first(repeats * width, width), size, *strides))
+    picked = Selection(np.arange(8 * repeats).repeat(BLOCK_BYTES // size))
+    _move(core, where, "Brcb", to, Operand(core, src, picked))
+
+
+def gather(
+    core: Core, where: Location, dst: Tensor, src: Tensor, offsets: Tensor, base: int, *rest: Any
+) -> None:
+    """`dst[i]` is the element `base + offsets[i]` bytes into `src`."""
+    _check(core, where, "Gather", dst, src)
+    require_dtype(core, where, "Gather's offsets", offsets.dtype, (uint32,))
+    size = dst.dtype.size
+    extent = Extent(0, rest[0], rest[1], [(1, rest[2])]) if rest[1:] else Extent(rest[0])
+    shape = extent.lanes(core, where, size)
+    (to,) = extent.operands(core, shape, [dst])
+    table = Operand(core, offsets, Selection(np.flatnonzero(shape.active)))
+    if not lanes.issue(core, where, "Gather's offsets", to, table):
+        return
+    places = table.load().astype(np.intp) + base
+    if len(odd := np.flatnonzero(places % size)):
+        message = f"Gather's offset {odd[0]} is byte {places[odd[0]]}, in the middle of an element"
+        raise core.fatal(Kind.MISALIGNED, where, message, f"offsets are in bytes: times {size}")
+    _move(core, where, "Gather", to, Operand(core, src, Selection(places // size)), table)
+
+
+def transpose(core: Core, where: Location, dst: Tensor, src: Tensor) -> None:
+    """A 16 x 16 matrix, which may be transposed in place."""
+    check_operands(core, where, "Transpose", 0, dst, src)
+    require_dtype(core, where, "Transpose", dst.dtype, TRANSPOSABLE)
+    to = Operand(core, dst, lanes.first(256))
+    _move(core, where, "Transpose", to, Operand(core, src, _TRANSPOSED))
+
+
+def _check(core: Core, where: Location, op: str, dst: Tensor, src: Tensor) -> None:
+    check_operands(core, where, op, 0, dst, src)
+    require_dtype(core, where, op, dst.dtype, MOVABLE)
+
+
+def _move(core: Core, where: Location, op: str, dst: Operand, *sources: Operand) -> None:
+    if lanes.issue(core, where, op, dst, *sources):
+        dst.store(sources[0].load(), lanes.any_undefined(*sources))

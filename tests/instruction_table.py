@@ -1,0 +1,47 @@
+"""`make docs`: write docs/instructions.md from the table that the emulator itself runs on."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from labkit.device.instructions.cast import CONVERSIONS
+from labkit.device.instructions.table import FORMS, NEW_NAMES
+
+PAGE = Path(__file__).parent.parent / "docs/instructions.md"
+INTRODUCTION = """# Instructions
+
+`make docs` writes this page from `labkit/device/instructions/table.py`. The limits are the Atlas
+A2's. A mask is a number of elements or an array of bits. `help(asc.add)` shows a call's parameters.
+
+| Ascend C | Python (`asc.`) | forms | element types |
+|---|---|---|---|"""
+
+
+def shape(form):
+    if "Mask" in form.signature:
+        return "mask"
+    return "count" if " count:" in form.signature else "params" * ("Params" in form.signature)
+
+
+def text():
+    by_name = defaultdict(list)
+    for form in FORMS:
+        by_name[form.name].append(form)
+    lines = [INTRODUCTION]
+    for name, forms in by_name.items():
+        first = forms[0]
+        cells = (
+            ", ".join(f"`{each}`" for each in (name, NEW_NAMES.get(name)) if each),
+            first.python and f"`{first.python}`",
+            ", ".join(sorted(set(filter(None, map(shape, forms))))),
+            first.dtypes if isinstance(first.dtypes, str) else ", ".join(map(str, first.dtypes)),
+        )
+        lines.append(f"| {' | '.join(cells)} |")
+    lines += ["", "## Cast", "", "| from | to | modes (`CAST_`) |", "|---|---|---|"]
+    for pair, modes in sorted(CONVERSIONS.items()):
+        names = ", ".join(mode.name.removeprefix("CAST_") for mode in modes)
+        lines.append(f"| {pair.replace('>', ' | ')} | {names} |")
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(text())
