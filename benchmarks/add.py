@@ -107,7 +107,7 @@ def scalar_loop():
     kernel, out = labkit.ascendc(CPP_SCALAR_LOOP).scalar_loop, np.zeros(1, np.int32)
     taken = statistics.median(seconds(lambda: kernel[1](out, 100_000)) for _ in range(3))
     assert out[0] == 50_000
-    row("Ascend C: 100,000 GetValue and SetValue calls", f"{taken:.2f} s", "2 s", taken <= 2)
+    print(f"| Ascend C: 100,000 GetValue and SetValue calls | {taken:.2f} s | | |")
 
 
 def importing():

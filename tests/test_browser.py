@@ -116,6 +116,19 @@ def test_sliders_run_the_learners_kernel_again(page, tmp_path):
     assert saved.count('"image/png": "') == 5 and "widget-view" not in saved
 
 
+def test_the_mask_explorer(page, tmp_path):
+    with serving(LAB, tmp_path) as address:
+        notebook = open_notebook(page, address, "notebooks/04_tails_masks_strides.ipynb")
+        menu(page, "Run", "Run All Cells")
+        explorer = notebook.locator(".jp-OutputArea", has=page.locator(".widget-slider"))
+        explorer.locator(".widget-slider", has_text="mask").locator(".noUi-handle").press(
+            "ArrowLeft"
+        )
+        expect(explorer).to_contain_text("each of 19 of 64")
+        explorer.scroll_into_view_if_needed()
+        screenshot(page, "lanes")
+
+
 def test_a_learner_fails_an_exercise_and_then_passes_it(page, tmp_path):
     name = "02_add_kernel.ipynb"
     solution = nbformat.read(ROOT / "exercises/solutions" / name, as_version=4)

@@ -69,6 +69,21 @@ WRONG = {
         ("budget // 6 // 32 * 32", "budget // 6 // 64 * 64", "would fit the budget"),
         ("init_buffer(out_z, 2,", "init_buffer(out_z, 1,", "two buffers"),
     ],
+    "04.any_length": [
+        ("DataCopyPad(zGm[at], zLocal, copy)", "DataCopy(zGm[at], zLocal, count)", "no core wrote it"),
+        ("uint32_t(count * sizeof(half))", "count", "elements are wrong"),
+        ("DataCopyPad(zGm[at], zLocal, copy)", "DataCopy(zGm[at], zLocal, (count + 15) / 16 * 16)", "padding"),
+    ],
+    "04.strided_rows": [
+        ("(width - columns) * size", "width * size", "error[out-of-bounds]"),
+        ("1, 1, 1, blocks, blocks, 0", "1, 1, 1, blocks, blocks, blocks", "error[out-of-bounds]"),
+        ("1, 1, 1, blocks, blocks, 0", "1, 1, 1, 8, 8, 0", "error[out-of-bounds]"),
+        (
+            "asc.add(z_local, x_local, bias_local, columns, rows, strides)",
+            "[asc.add(z_local[r * padded :], x_local[r * padded :], bias_local, columns) for r in range(rows)]",
+            "one Add",
+        ),
+    ],
 }  # fmt: skip
 
 

@@ -8,7 +8,7 @@ from add_kernel import add
 from PIL import Image
 
 import labkit
-from labkit import acl, views
+from labkit import acl, asc, views
 from labkit.runtime import recording
 from labkit.views import pipes_picture
 from labkit.views.tiles import traffic_of
@@ -119,3 +119,22 @@ def test_nothing_to_draw_is_said_so():
         views.tiling(empty)
     with pytest.raises(ValueError, match="no tensor 'w', only: x, y, z"):
         views.tiling(launch(16, 1, 16, 16), tensor="w")
+
+
+def test_lanes_show_what_the_instruction_touched():
+    @asc.jit
+    def kernel(mask: int, stride: int):
+        a = asc.LocalTensor(asc.float32, asc.TPosition.VECIN, 0, 256)
+        b = asc.LocalTensor(asc.float32, asc.TPosition.VECOUT, 1024, 256)
+        asc.abs(b, a, mask, 2, asc.UnaryRepeatParams(2, 1, 16, stride))
+
+    view = views.explore_lanes(lambda mask, stride: kernel[1](mask, stride), mask=11, stride=0)
+    mask, stride = view.widget.children[0].children
+    dst, src = words_in(view).split("src")
+    assert "elements [16:24]: 3 used, by repeat 0" in dst and "[8:16]" not in dst
+    assert "elements [144:152]: 3 used, by repeat 1" in dst
+    assert "elements [8:16]: 3 used, by repeat 0, 1" in src
+    stride.value = 3
+    assert "elements [24:32]: 8 used, by repeat 1" in words_in(view)
+    mask.value = 65
+    assert "a repeat has 64 elements" in words_in(view)

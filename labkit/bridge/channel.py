@@ -5,6 +5,7 @@ import struct
 
 _HEADER = struct.Struct("qq")  # the kind of message, and the length of what follows
 _LIMIT_BYTES = 1 << 30
+_READ_BYTES = 4096  # a small message costs one system call each way
 
 
 class Closed(Exception):
@@ -14,36 +15,36 @@ class Closed(Exception):
 class Channel:
     def __init__(self, connection: socket.socket) -> None:
         self.socket = connection
+        self._received = bytearray()
 
     def send(self, kind: int, payload: bytes | memoryview = b"") -> None:
+        header = _HEADER.pack(kind, len(payload))
         try:
-            self.socket.sendall(_HEADER.pack(kind, len(payload)))
-            if len(payload):
-                self.socket.sendall(payload)
+            for part in (header + payload,) if len(payload) < _READ_BYTES else (header, payload):
+                self.socket.sendall(part)
         except ConnectionError:
             raise Closed from None
 
     def receive(self) -> tuple[int, bytearray]:
-        """Raises TimeoutError if the socket has a timeout and nothing comes."""
-        header = bytearray(_HEADER.size)
-        self._fill(header)
-        kind, length = _HEADER.unpack(header)
+        """Raises TimeoutError if the socket has a timeout and nothing comes; nothing is lost."""
+        self._fill(_HEADER.size)
+        kind, length = _HEADER.unpack_from(self._received)
         if not 0 <= length <= _LIMIT_BYTES:
             raise Closed
-        payload = bytearray(length)
-        self._fill(payload)
+        self._fill(end := _HEADER.size + length)
+        payload = self._received[_HEADER.size : end]
+        del self._received[:end]
         return kind, payload
 
-    def _fill(self, buffer: bytearray) -> None:
-        rest = memoryview(buffer)
-        while len(rest):
+    def _fill(self, size: int) -> None:
+        while (missing := size - len(self._received)) > 0:
             try:
-                count = self.socket.recv_into(rest)
+                data = self.socket.recv(min(max(missing, _READ_BYTES), 1 << 20))
             except ConnectionError:
-                count = 0
-            if not count:
+                data = b""
+            if not data:
                 raise Closed
-            rest = rest[count:]
+            self._received += data
 
 
 def pack(*words: int) -> bytes:

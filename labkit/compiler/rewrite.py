@@ -13,6 +13,7 @@ that registers itself when the library is loaded.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 from labkit.device.instructions.table import FORMS, NEW_NAMES
@@ -59,6 +60,7 @@ class Rewritten:
     has_main: bool
 
 
+@lru_cache(maxsize=4)  # an unchanged cell is run again and again
 def rewrite(text: str, *, device: bool) -> Rewritten:
     edits: list[tuple[int, int, str]] = []
     kernels, has_main = [], False

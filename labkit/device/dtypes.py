@@ -31,8 +31,10 @@ class DataType:
         """A number as C++ would store it in this type: floats round, integers wrap."""
         if self is bfloat16:
             return self.encode(round_to(np.array([value], np.float64), self, np.rint))[0]  # type: ignore[no-any-return]
-        wide = np.float64(value) if self.is_float() else np.uint64(int(value) % 2**64)
-        converted: np.generic = wide.astype(self.numpy)
+        if self.is_int():
+            least = -(1 << 8 * self.size - 1) if self.numpy.kind == "i" else 0
+            value = (int(value) - least) % (1 << 8 * self.size) + least
+        converted: np.generic = self.numpy.type(value)
         return converted
 
     def decode(self, stored: NDArray[Any]) -> NDArray[Any]:

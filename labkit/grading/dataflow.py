@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from labkit.device.global_memory import is_device_address
 from labkit.device.ranges import RangeSet
 from labkit.device.source import Location
-from labkit.device.trace import Call, Launch, TensorArgument
+from labkit.device.trace import ByteRange, Call, Instruction, Launch, Rows, TensorArgument
 
 FOREIGN = 0x80
 """The label of bytes from anywhere but the inputs: other tensors, or the scalar pipe."""
@@ -33,16 +33,31 @@ def origins(launch: Launch, labels: Mapping[str, int]) -> dict[str, NDArray[np.u
     for core in launch.cores:
         local = np.full(launch.ub_bytes, FOREIGN, np.uint8)
         for instruction in core.instructions():
-            for start, end in instruction.writes:
-                sources = [view(local, *read) for read in instruction.reads]
+            for reads, (start, end) in _moves(instruction):
+                sources = [view(local, *read) for read in reads]
                 if not sources:
                     label: Any = FOREIGN
-                elif all(len(each) == end - start for each in sources):
+                elif not _has_gaps(instruction) and {len(s) for s in sources} == {end - start}:
                     label = np.bitwise_or.reduce(sources)
                 else:  # not element for element: any byte may come from any other
                     label = np.bitwise_or.reduce(np.concatenate(sources))
+                    label = label & ~np.uint8(FOREIGN) if _has_gaps(instruction) else label
                 view(local, start, end)[:] = label
     return after
+
+
+def _moves(instruction: Instruction) -> list[tuple[tuple[ByteRange, ...], ByteRange]]:
+    """What an instruction reads for each range that it writes."""
+    if type(rows := instruction.operand) is not Rows:
+        return [(instruction.reads, written) for written in instruction.writes]
+    (to, _), (origin, _) = *instruction.writes, *instruction.reads
+    starts = ((origin + n * rows.src_pitch, to + n * rows.dst_pitch) for n in range(rows.number))
+    return [(((a, a + rows.nbytes),), (b, b + rows.nbytes)) for a, b in starts]
+
+
+def _has_gaps(instruction: Instruction) -> bool:
+    """A masked instruction's spans take in bytes that it never reads, such as padding."""
+    return type(instruction.operand) is tuple and type(instruction.operand[-1]) is tuple
 
 
 def last_writer(

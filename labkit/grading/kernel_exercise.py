@@ -39,7 +39,7 @@ class KernelExercise(Exercise):
         if isinstance(answer, str) or not hasattr(answer, "__getitem__"):
             raise TypeError("the answer must be a kernel: an @asc.jit function, or from %%ascendc")
         inputs = [array.copy() for array in case.inputs.values()]
-        z = np.full_like(inputs[0], _UNWRITTEN)
+        z = np.full_like(self.expected(case), _UNWRITTEN)
         answer[case.settings["cores"]](*inputs, z, *case.settings["scalars"])
         return {"z": z}
 

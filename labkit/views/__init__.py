@@ -1,6 +1,6 @@
 """Pictures of a run, drawn from its trace. All of these are labkit's own."""
 
-from labkit.views.display import pipes, streams, tiling
-from labkit.views.explorer import explore_tiling
+from labkit.views.display import lanes, pipes, streams, tiling
+from labkit.views.explorer import explore_lanes, explore_tiling
 
-__all__ = ["explore_tiling", "pipes", "streams", "tiling"]
+__all__ = ["explore_lanes", "explore_tiling", "lanes", "pipes", "streams", "tiling"]

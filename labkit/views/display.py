@@ -10,7 +10,7 @@ import ipywidgets
 from labkit.device import settings
 from labkit.device.trace import Launch, Trace
 from labkit.runtime.recording import last_trace
-from labkit.views import pipes_picture, png, streams_picture, svg, tiling_picture
+from labkit.views import lanes_picture, pipes_picture, png, streams_picture, svg, tiling_picture
 from labkit.views.scene import WIDTH, Scene
 from labkit.views.tiles import Traffic, traffic_of
 
@@ -84,7 +84,9 @@ class TilingView(View):
 
     def _draw(self, focus: Traffic | None, core: int) -> Scene:
         if self._launch is None:
-            return Scene("No kernel was launched")
+            scene = Scene("No kernel was launched")
+            scene.paragraph(scene.summary)
+            return scene
         return tiling_picture.draw(self._launch, self._traffic, focus, core)
 
     def _controls(self) -> list[Any]:
@@ -102,7 +104,7 @@ class TilingView(View):
 
 
 def control(kind: Any, name: str, changed: Callable[[], None], **options: Any) -> Any:
-    made = kind(description=name, style={"description_width": "100px"}, **options)
+    made = kind(description=name, style={"description_width": "120px"}, **options)
     made.layout.width = "400px"
     made.observe(lambda _: changed(), "value")
     return made
@@ -126,6 +128,11 @@ def tiling(
 def pipes(trace: Trace | Launch | None = None, *, core: int = 0) -> View:
     """The order of one core's copies and computations. By default, in the latest launch."""
     return View(pipes_picture.draw(_launch(trace, core), core))
+
+
+def lanes(trace: Trace | Launch | None = None) -> View:
+    """The elements that a launch's first element-wise instruction with a mask picks out."""
+    return View(lanes_picture.draw(_launch(trace, 0)))
 
 
 def streams(trace: Trace) -> View:

@@ -66,7 +66,7 @@ class Scene:
         for label in labels:
             if len(label) * size * 0.56 + 2 <= box.width:
                 x, y = box.x + box.width / 2, box.y + box.height / 2
-                self.add(Text(x, y, label, size, ON_FILL if box.fill else INK, "middle"))
+                self.add(Text(x, y, label, size, ON_FILL, "middle"))
                 return
 
     def heading(self, title: str, remark: str = "") -> None:

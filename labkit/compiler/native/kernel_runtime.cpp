@@ -153,13 +153,16 @@ int64_t End()
 
 int64_t EndAndWait()
 {
-    int64_t answer = 0;
+    struct {
+        Header header;
+        int64_t value;
+    } answer = {};
     complete = used = running ? used : 0;
     if (running) {
         Flush(QUESTION);
-        channel.Read(&answer, channel.Receive().length);
+        channel.Read(&answer, sizeof answer);
     }
-    return answer;
+    return answer.value;
 }
 
 // Called before each access that the kernel makes through a pointer. See access_hooks.cpp.

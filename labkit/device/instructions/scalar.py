@@ -37,8 +37,9 @@ def raw_access(core: Core, where: Location, address: int, nbytes: int, writing: 
 
 
 def _element(core: Core, where: Location, tensor: Tensor, index: int) -> Tensor:
-    offset = whole_number(core, where, "an index", index, least=None) * tensor.dtype.size
-    return Tensor(tensor._home, tensor._address + offset, tensor.dtype)
+    if type(index) is not int:
+        index = whole_number(core, where, "an index", index, least=None)
+    return Tensor(tensor._home, tensor._address + index * tensor.dtype.size, tensor.dtype)
 
 
 def touch(

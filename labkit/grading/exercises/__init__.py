@@ -1,7 +1,7 @@
 """The course's exercises, by name. Their statements are the notebooks in `exercises/`."""
 
 from labkit.grading.exercise import Exercise
-from labkit.grading.exercises import add_kernel, device_and_streams, tiling
+from labkit.grading.exercises import add_kernel, device_and_streams, tails, tiling
 
 EXERCISES: dict[str, Exercise] = {
     exercise.name: exercise
@@ -12,5 +12,7 @@ EXERCISES: dict[str, Exercise] = {
         add_kernel.QueuedAdd(),
         tiling.UnevenSplit(),
         tiling.UbBudget(),
+        tails.AnyLength(),
+        tails.StridedRows(),
     )
 }

@@ -37,8 +37,16 @@ public:
     void Send(int64_t kind, const void* payload, size_t length) const
     {
         Header header{kind, static_cast<int64_t>(length)};
-        Write(&header, sizeof header);
-        Write(payload, length);
+        iovec parts[] = {{&header, sizeof header}, {const_cast<void*>(payload), length}};
+        msghdr message = {};
+        message.msg_iov = parts;
+        message.msg_iovlen = 2;
+        size_t sent = Moved(sendmsg(fd, &message, 0));  // in one piece, Python wakes only once
+        for (const iovec& part : parts) {
+            size_t done = sent < part.iov_len ? sent : part.iov_len;
+            Write(static_cast<const char*>(part.iov_base) + done, part.iov_len - done);
+            sent -= done;
+        }
     }
 
     Header Receive() const
