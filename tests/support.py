@@ -3,6 +3,7 @@
 import importlib.util
 import itertools
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -116,3 +117,30 @@ def small_kernel(folder, language, setup, body):
     )
     module = load_python(folder, text) if language == "python" else labkit.ascendc(text)
     return module.kernel, text
+
+
+# Kernels are written once, in this shorthand, and spelled out for each language.
+SPELLINGS = [
+    (r"sync (\w+)", r"set \1 0; wait \1 0", r"set \1 0; wait \1 0"),
+    (r"set (\w+) (\d)", r"asc.set_flag(HardEvent.\1, \2)", r"SetFlag<HardEvent::\1>(\2)"),
+    (r"wait (\w+) (\d)", r"asc.wait_flag(HardEvent.\1, \2)", r"WaitFlag<HardEvent::\1>(\2)"),
+    (r"barrier (\w+)", r"asc.pipe_barrier(asc.PipeID.PIPE_\1)", r"PipeBarrier<PIPE_\1>()"),
+    (r"copy\(", "asc.data_copy(", "DataCopy("),
+    (r"add\(", "asc.add(", "Add("),
+    (r"\.alloc\(\)", ".alloc_tensor(float32)", ".AllocTensor<float>()"),
+    (r"\.deque\(\)", ".deque(float32)", ".DeQue<float>()"),
+    (r"\.enque\(", ".enque(", ".EnQue("),
+    (r"\.free\(", ".free_tensor(", ".FreeTensor("),
+    (r"\.get\(", ".get_value(", ".GetValue("),
+    (r"\.put\(", ".set_value(", ".SetValue("),
+    (r"init\(", "pipe.init_buffer(", "pipe.InitBuffer("),
+]
+
+
+def spell(language, shorthand):
+    text = textwrap.dedent(shorthand).strip()
+    for pattern, python, cpp in SPELLINGS:
+        text = re.sub(pattern, python if language == "python" else cpp, text)
+    return (
+        text if language == "python" else re.sub(r"(?m)^(.+?)(?:  # (\w+))?$", r"\1; // \2", text)
+    )
