@@ -170,3 +170,55 @@ def test_an_instruction_is_found_by_its_arguments_and_its_name_stays_free():
     out = np.zeros(1, np.float32)
     kernel[1](out)
     assert out[0] == 16
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_a_count_can_give_way_to_the_mask_and_calls_leave_their_own_behind(tmp_path, language):
+    bodies = (
+        """
+        asc.duplicate(a, 0, 64); asc.set_mask_count(); asc.set_vector_mask(3)
+        asc.adds(a, a, 1, 1, is_set_mask=False)
+        asc.add(b, a, a, 8)
+        asc.adds(a, a, 2, 0, 1, asc.UnaryRepeatParams(), is_set_mask=False)
+        asc.abs(b, a, 5, 1, asc.UnaryRepeatParams())
+        asc.adds(a, a, 4, 0, 1, asc.UnaryRepeatParams(), is_set_mask=False)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL); asc.data_copy(z, a, 8)""",
+        """
+        Duplicate(a, 0, 64); SetMaskCount(); SetVectorMask<float, MaskMode::COUNTER>(3);
+        Adds<float, false>(a, a, 1, 1);
+        Add(b, a, a, 8);
+        Adds<float, false>(a, a, 2, MASK_PLACEHOLDER, 1, {});
+        ReduceRepeat<ReduceType::SUM, float, float, true>(b, a, 5, 1, 1, 1, 8);
+        Adds<float, false>(a, a, 4, MASK_PLACEHOLDER, 1, {});
+        pipe_barrier(PIPE_ALL); DataCopy(z, a, 8);""",
+    )
+    findings, z, _ = run(tmp_path, language, bodies)
+    assert findings == [] and z[:8].tolist() == [7, 7, 7, 6, 6, 2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "asc.cast(a.reinterpret_cast(asc.half), a, asc.RoundMode.CAST_NONE, 64)",
+        "asc.add(a, a, a[32], 32)",
+        "asc.block_reduce_sum(a, a, 1, 64, 1, 1, 8)",
+    ],
+)
+def test_working_in_place_is_no_overlap(tmp_path, body):
+    assert run(tmp_path, "python", [body])[0] == []
+
+
+@needs_compiler
+def test_ordinary_cpp_keeps_its_meaning():
+    kernel = labkit.ascendc("""#include "kernel_operator.h"
+        #include <algorithm>
+        #include <cassert>
+        using namespace std;
+        template <typename A, typename B> A max(A, B) { return 40; }
+        __global__ void kernel(float* out) {
+            assert(out, "out is %p", out);
+            *out = max(1, 2.0f) + min(2, 3) + min(half(0.5), 1.0f);
+        }""").kernel
+    out = np.zeros(1, np.float32)
+    kernel[1](out)
+    assert out[0] == 42.5

@@ -150,6 +150,7 @@ def test_the_starter_fails(tmp_path, exercise):
     ("exercise", "right", "wrong", "words"),
     [each(name, *change) for name, changes in WRONG.items() for change in changes],
 )
+@pytest.mark.slow
 def test_a_wrong_answer_fails_for_its_reason(tmp_path, exercise, right, wrong, words):
     cell, *rest = SOLUTIONS[exercise]
     assert right in cell

@@ -99,6 +99,7 @@ def test_host_programs(capsys, name):
 @pytest.mark.parametrize(
     ("code", "status"), [("", 0), ("return 7;", 7), ("aclrtFree(nullptr);", 1), ("oops", 1)]
 )
+@pytest.mark.slow
 def test_exit_status(tmp_path, code, status):
     (tmp_path / "main.cpp").write_text(FRAME.format(code))
     assert labkit_command("run", "main.cpp", cwd=tmp_path).returncode == status
@@ -137,6 +138,7 @@ kernel[1](17)
 @needs_compiler
 @pytest.mark.parametrize("suffix", CHINESE)
 @pytest.mark.parametrize("encoding", SAVED_AS)
+@pytest.mark.slow
 def test_files_as_people_save_them(tmp_path, suffix, encoding):
     path = tmp_path / "我的 作业 'a'" / f'加法 "1".{suffix}'
     path.parent.mkdir()
@@ -171,6 +173,7 @@ def test_a_kernel_and_its_launch_in_an_included_file(tmp_path):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.slow
 def test_files_that_cannot_run(tmp_path, name, content, words):
     if content is not None:
         (tmp_path / name).write_bytes(content)
@@ -202,6 +205,7 @@ def test_a_script_that_swallows_an_error_still_fails(tmp_path):
 
 @needs_compiler
 @pytest.mark.parametrize("spinning", ["host", "kernel"])
+@pytest.mark.slow
 def test_nothing_outlives_a_killed_labkit(tmp_path, spinning):
     spin = "for (volatile bool on = true; on;) {}"
     started = 'Store<<<1, 0, stream>>>(device, 0); printf("started\\n");'

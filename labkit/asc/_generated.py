@@ -51,7 +51,7 @@ def _bind(form: Form, args: Sequence[Any], kwargs: dict[str, Any], own_mask: boo
             fits = value is not None and not isinstance(value, Tensor) and not _is_struct(value)
         if not fits:
             return None
-        if parameter.type == "Mask" and not own_mask:
+        if parameter.type in ("Mask", "Count") and not own_mask:
             values[index] = None
     return values
 

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import Any
 
-from labkit.asc._tensors import learners_line
+from labkit.asc._tensors import learners_line, require_dtype
 from labkit.asc._values import running
 from labkit.device.dtypes import DataType, float32
 from labkit.device.instructions import debug, sync
@@ -51,18 +51,18 @@ def printf(desc: str, *params: Any) -> None:
     debug.printf(running.core, learners_line(), desc, *params)
 
 
-def set_vector_mask(*mask: int, dtype: DataType | None = None, mode: int = 0) -> None:
+def set_vector_mask(first: int, *low: int, dtype: DataType | None = None, mode: int = 0) -> None:
     """Takes a number of elements, or the high and then the low 64 bits."""
-    BY_HAND["SetVectorMask"](running.core, learners_line(), *reversed(mask))
+    BY_HAND["SetVectorMask"](running.core, learners_line(), *low, first)
 
 
 def set_atomic_add(dtype: DataType = float32) -> None:
-    BY_HAND["SetAtomicAdd"](running.core, learners_line(), dtype)
+    BY_HAND["SetAtomicAdd"](running.core, learners_line(), require_dtype(dtype))
 
 
 def set_atomic_max(dtype: DataType = float32) -> None:
-    BY_HAND["SetAtomicMax"](running.core, learners_line(), dtype)
+    BY_HAND["SetAtomicMax"](running.core, learners_line(), require_dtype(dtype))
 
 
 def set_atomic_min(dtype: DataType = float32) -> None:
-    BY_HAND["SetAtomicMin"](running.core, learners_line(), dtype)
+    BY_HAND["SetAtomicMin"](running.core, learners_line(), require_dtype(dtype))

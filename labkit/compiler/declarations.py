@@ -85,6 +85,8 @@ def _sent(parameter: Parameter) -> list[str]:
         return [f"{name}.{_camel(each.name)}" for each in members(parameter.struct)]
     if parameter.type == "Mask":
         return [f"IsSetMask * {name}.words", f"{name}.low", f"{name}.high"]
+    if parameter.type == "Count":
+        return ["IsSetMask", name]
     return [f"{name}.place" if parameter.is_tensor else name]
 
 
@@ -97,6 +99,9 @@ def _received(parameter: Parameter, words: Iterator[Any]) -> Any:
     if parameter.type == "Mask":
         length, low, high = next(words), next(words), next(words)
         return (None, low, (low, high))[length]
+    if parameter.type == "Count":
+        own, count = next(words), next(words)
+        return count if own else None
     return next(words)
 
 

@@ -70,6 +70,9 @@ def data_copy_pad(
         message = f"DataCopyPad pads at most {BLOCK_BYTES} bytes a side, not {max(left, right)}"
         raise core.fatal(Kind.BAD_ARGUMENT, where, message, "the paddings count elements")
     length = params.block_len
+    if length % size:
+        message = f"DataCopyPad's length is {length} bytes: no whole number of {dst.dtype} elements"
+        raise core.fatal(Kind.BAD_ARGUMENT, where, message, f"it is in bytes: multiply by {size}")
     padded = round_up(left + length + right, BLOCK_BYTES)
     if pipe == MTE3:
         pitches = length + params.dst_stride, padded + params.src_stride * BLOCK_BYTES

@@ -1,8 +1,9 @@
 """A form: one way to call an instruction. Both languages' functions are made from these.
 
 A signature reads like `"dst: Local<T>, scalar: T, count: int32_t"`. A parameter's type is a tensor
-(`Local<T>`, `Global<T>`), a scalar of an element type (`T`, `U`), `Mask`, `bool`, a C integer type,
-or a name from `parameters.py`. It may have a default: `= false`.
+(`Local<T>`, `Global<T>`), a scalar of an element type (`T`, `U`), `Mask`, `Count` (which, like a
+mask, gives way to SetVectorMask's if `isSetMask` is false), `bool`, a C integer type, or a name
+from `parameters.py`. It may have a default: `= false`.
 """
 
 import dataclasses
@@ -59,7 +60,7 @@ class Form:
     @cached_property
     def takes_tensors_and_count(self) -> bool:
         """The commonest shape. `run` checks those itself, so they need not go through `call`."""
-        shape = [each.is_tensor or each.name for each in self.parameters]
+        shape = [each.is_tensor or (each.type != "Count" and each.name) for each in self.parameters]
         return shape[-1:] == ["count"] and set(shape[:-1]) == {True}
 
     def call(self, core: Core, where: Location, values: Sequence[Any], *leading: Any) -> Any:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labkit.device.access import touch_local
-from labkit.device.core import Core
+from labkit.device.core import FULL_MASK, Core
 from labkit.device.findings import Kind
 from labkit.device.instructions.operands import whole_number
 from labkit.device.pipes import V
@@ -61,14 +61,13 @@ def _active(lanes: Lanes) -> Flags:
 def lanes_of(core: Core, where: Location, mask: Mask, repeats: int, size: int) -> Lanes:
     """`size` is that of the widest element type involved."""
     width = REPEAT_BYTES // size
-    if mask is None:
-        mask = core.mask
+    mask = core.mask = core.mask if mask is None else mask  # an own mask stays in the register
     if isinstance(mask, list | tuple):
         words = [whole_number(core, where, "a mask", each, None) % 2**64 for each in mask]
         bits = sum(word << 64 * index for index, word in enumerate(words)) % 2**width
         if not core.counts_elements:
             return Lanes(width, within_reach(core, where, repeats), bits, bits)
-        mask = words[0]
+        mask = words[0] if words else 0
     count = whole_number(core, where, "a mask", mask)
     if core.counts_elements:
         return Lanes.first(within_reach(core, where, count), width)
@@ -77,6 +76,14 @@ def lanes_of(core: Core, where: Location, mask: Mask, repeats: int, size: int) -
         fix = "the mask counts the elements of one repeat: use more repeats for more"
         raise core.fatal(Kind.BAD_ARGUMENT, where, message, fix)
     return Lanes(width, within_reach(core, where, repeats), 2**count - 1, 2**count - 1)
+
+
+def lanes_by_count(core: Core, where: Location, count: int | None, size: int) -> Lanes:
+    """With None, SetVectorMask's. Otherwise the mask and its mode end up reset, as on an NPU."""
+    if count is None:
+        return lanes_of(core, where, None, 1, size)
+    core.mask, core.counts_elements = FULL_MASK, False
+    return Lanes.first(within_reach(core, where, count), REPEAT_BYTES // size)
 
 
 def within_reach(core: Core, where: Location, count: int) -> int:
@@ -141,6 +148,10 @@ class Operand:
     def span(self) -> ByteRange:
         runs, start, size = self.selection.runs, self.tensor._address, self.tensor.dtype.size
         return (start + runs[0][0] * size, start + runs[-1][1] * size) if runs else (start, start)
+
+    @property
+    def addresses(self) -> NDArray[np.intp]:
+        return self.tensor._address + self.selection.offsets * self.tensor.dtype.size
 
     def load(self) -> NDArray[Any]:
         return np.asarray(self._at(self._ub.elements[self.tensor.dtype])[self.selection.index])

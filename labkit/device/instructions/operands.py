@@ -48,3 +48,10 @@ def require_dtype(
     if dtype.size == 8 and core.run.launch.language == "Python":
         fix = "numpy makes float64 and int64 by default: convert with astype"
     raise core.fatal(Kind.BAD_ARGUMENT, where, message, fix)
+
+
+def scalar_of(core: Core, where: Location, dtype: DataType, value: Any) -> Any:
+    try:
+        return dtype.convert(value)
+    except (OverflowError, TypeError, ValueError):
+        raise core.fatal(Kind.BAD_ARGUMENT, where, f"a {dtype} cannot hold {value!r}") from None

@@ -7,7 +7,7 @@ import numpy as np
 from labkit.device.core import Core
 from labkit.device.dtypes import MOVABLE, float16, int16, uint16, uint32
 from labkit.device.findings import Kind
-from labkit.device.instructions import lanes
+from labkit.device.instructions import lanes, overlap
 from labkit.device.instructions.lanes import Lanes, Operand, Selection
 from labkit.device.instructions.operands import check_operands, require_dtype
 from labkit.device.instructions.parameters import BrcbRepeatParams
@@ -47,6 +47,9 @@ def gather(
     table = Operand(core, offsets, Selection(np.flatnonzero(shape.active)))
     if not lanes.issue(core, where, "Gather's offsets", to, table):
         return
+    if (undefined := table.undefined()) is not None and undefined.any():
+        message = "Gather's offsets come from memory that was never written"
+        raise core.fatal(Kind.BAD_ARGUMENT, where, message, "fill the offsets first")
     places = table.load().astype(np.intp) + base
     if len(odd := np.flatnonzero(places % size)):
         message = f"Gather's offset {odd[0]} is byte {places[odd[0]]}, in the middle of an element"
@@ -69,4 +72,6 @@ def _check(core: Core, where: Location, op: str, dst: Tensor, src: Tensor) -> No
 
 def _move(core: Core, where: Location, op: str, dst: Operand, *sources: Operand) -> None:
     if lanes.issue(core, where, op, dst, *sources):
+        if op != "Transpose":
+            overlap.check_apart(core, where, op, dst, sources[0])
         dst.store(sources[0].load(), lanes.any_undefined(*sources))

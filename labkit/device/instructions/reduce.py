@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from labkit.device.core import Core
 from labkit.device.dtypes import FLOATS, uint32
 from labkit.device.findings import Kind
-from labkit.device.instructions import lanes
+from labkit.device.instructions import lanes, overlap
 from labkit.device.instructions.lanes import Lanes, Mask, Operand, Selection
 from labkit.device.instructions.operands import check_operands, require_dtype
 from labkit.device.instructions.parameters import ReduceOrder, ReduceType
@@ -98,6 +98,7 @@ def reduce_repeat(
     to = Operand(core, dst, Selection((starts[:, None] + np.arange(len(parts))).ravel()))
     unit = len(parts) * dst.dtype.size
     if lanes.issue(core, where, op, to, source.operand, operand=source.traced, alignment=unit):
+        overlap.check_reduction(core, where, op, shape, to, source.operand)
         rows, undefined = source.rows(), source.undefined()
         columns = [(_reduce if p == "VALUE" else _index_bits)(source.kind, rows) for p in parts]
         results = np.stack(columns, axis=1).ravel()
@@ -140,6 +141,7 @@ def _reduce_groups(
     to = Operand(core, dst, Selection(repeat * dst_stride * per_repeat + place))
     unit = min(per_repeat * dst.dtype.size, BLOCK_BYTES)
     if lanes.issue(core, where, op, to, source.operand, operand=source.traced, alignment=unit):
+        overlap.check_reduction(core, where, op, shape, to, source.operand)
         to.store(_reduce(source.kind, source.rows()), source.undefined())
 
 
@@ -153,7 +155,7 @@ def reduce_all(
     require_dtype(core, where, op, src.dtype, FLOATS)
     by_count = len(extent) == 1
     if by_count:
-        shape = Lanes.first(lanes.within_reach(core, where, extent[0]), lanes.REPEAT_BYTES // size)
+        shape = lanes.lanes_by_count(core, where, extent[0], size)
     else:
         shape = lanes.lanes_of(core, where, extent[0], extent[1], size)
     source = _Source(core, kind, src, shape, (1, 8 if by_count else extent[2]), shape.width)

@@ -9,7 +9,7 @@ from labkit.device.core import Core
 from labkit.device.dtypes import uint8
 from labkit.device.findings import Kind
 from labkit.device.history import Access
-from labkit.device.instructions.operands import whole_number
+from labkit.device.instructions.operands import scalar_of, whole_number
 from labkit.device.local_memory import Buffer
 from labkit.device.pipes import S
 from labkit.device.source import Location
@@ -26,7 +26,7 @@ def get_value(core: Core, where: Location, tensor: Tensor, index: int) -> Any:
 
 def set_value(core: Core, where: Location, tensor: Tensor, index: int, value: float) -> None:
     element = _element(core, where, tensor, index)
-    data = tensor.dtype.convert(value).tobytes()
+    data = scalar_of(core, where, tensor.dtype, value).tobytes()
     touch(core, where, "SetValue", element, tensor.dtype.size, True)[:] = data
 
 

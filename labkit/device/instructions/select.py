@@ -7,9 +7,9 @@ import numpy as np
 from labkit.device.core import Core
 from labkit.device.dtypes import FLOATS, int8, int32, uint8
 from labkit.device.findings import Kind
-from labkit.device.instructions import lanes
+from labkit.device.instructions import lanes, overlap
 from labkit.device.instructions.lanes import Lanes, Operand
-from labkit.device.instructions.operands import check_operands, require_dtype
+from labkit.device.instructions.operands import check_operands, require_dtype, scalar_of
 from labkit.device.instructions.parameters import CMPMODE, SELMODE
 from labkit.device.instructions.vector import Extent, split_extent
 from labkit.device.source import Location
@@ -46,7 +46,7 @@ def compare(
     sources = Extent(count, strides=extent.strides[1:]).operands(core, shape, tensors)
     bits = Operand(core, Tensor(dst._home, dst._address, uint8), lanes.first(count // 8))
     if lanes.issue(core, where, op, bits, *sources, operand=(mode.name, extent.traced(shape))):
-        other = sources[1].load() if sources[1:] else dtype.convert(src1)
+        other = sources[1].load() if sources[1:] else scalar_of(core, where, dtype, src1)
         # Tails are compared with their padding, so a byte is spoilt only if all its bits are.
         undefined = lanes.any_undefined(*sources)
         spoilt = None if undefined is None else np.all(undefined.reshape(-1, 8), axis=1)
@@ -82,6 +82,8 @@ def select(
     traced = mode.name, extent.traced(shape)
     if not lanes.issue(core, where, "Select", to, bits, *sources, operand=traced):
         return
+    for source in sources:
+        overlap.check_elementwise(core, where, "Select", shape, to, source)
     chosen = np.unpackbits(bits.load(), bitorder="little")[position].astype(bool)
     other = sources[1].load() if sources[1:] else dst.dtype.convert(src1)
     # Selecting a constant in place of garbage is how a tail is made sound.

@@ -103,7 +103,8 @@ def _vector(
     by_count: Any = None,
 ) -> Iterator[Form]:
     """The form with a count, and the form with a mask."""
-    yield _form(name, f"{operands}, {_COUNT}", by_count or run, dtypes)
+    count = "count: Count" if operands.endswith("src: Local<T>, scalar: T") else _COUNT
+    yield _form(name, f"{operands}, {count}", by_count or run, dtypes)
     yield _form(name, f"{operands}, {_REPEATS}, {params}", run, dtypes)
 
 
@@ -182,7 +183,8 @@ def _reductions() -> Iterator[Form]:
         signature = f"{_PAIR}, repeat: uint8_t, mask: Mask, {_SOURCE_STRIDES}"
         run = _of_kind(reduce.reduce_blocks, kind, swapped=True)
         yield _form(f"BlockReduce{word}", signature, run, FLOATS)
-        for extent in (_COUNT, "mask: Mask, repeat_time: int32_t, src_rep_stride: uint16_t"):
+        count = _COUNT if extreme else "count: Count"
+        for extent in (count, "mask: Mask, repeat_time: int32_t, src_rep_stride: uint16_t"):
             signature = f"{_PAIR}, shared_tmp_buffer: Local<T>, {extent}"
             signature += ", cal_index: bool = false" * extreme
             yield _form(f"Reduce{word}", signature, _of_kind(reduce.reduce_all, kind), FLOATS)
@@ -195,7 +197,9 @@ def _reductions() -> Iterator[Form]:
         "ReducePairElem": reduce.reduce_pairs,
     }
     for name, run in newer.items():
-        signature = mask_first + order * (name == "ReduceRepeat")
+        signature = mask_first.replace("src: Local<T>", "src: Local<U>") + order * (
+            name == "ReduceRepeat"
+        )
         yield Form(name, signature, run, FLOATS, template="ReduceType Kind")
 
 

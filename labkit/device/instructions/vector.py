@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from labkit.device import half
 from labkit.device.access import touch_local
-from labkit.device.core import Core
+from labkit.device.core import FULL_MASK, Core
 from labkit.device.dtypes import ARITHMETIC, MOVABLE, DataType, float16, float32
 from labkit.device.findings import Kind
-from labkit.device.instructions import lanes
+from labkit.device.instructions import lanes, overlap
 from labkit.device.instructions.lanes import Lanes, Mask, Operand, Selection
-from labkit.device.instructions.operands import check_operands, require_dtype
+from labkit.device.instructions.operands import check_operands, require_dtype, scalar_of
 from labkit.device.pipes import V
 from labkit.device.source import Location
 from labkit.device.tensor import Tensor
@@ -34,7 +34,7 @@ class Extent:
     def lanes(self, core: Core, where: Location, size: int) -> Lanes:
         if self.strides:
             return lanes.lanes_of(core, where, self.mask, self.repeats, size)
-        return Lanes.first(lanes.within_reach(core, where, self.count), lanes.REPEAT_BYTES // size)
+        return lanes.lanes_by_count(core, where, self.count, size)
 
     def operands(self, core: Core, shape: Lanes, tensors: Sequence[Tensor]) -> list[Operand]:
         if not self.strides:
@@ -53,6 +53,8 @@ def split_extent(arguments: Sequence[Any]) -> tuple[Sequence[Any], Extent]:
     if hasattr(arguments[-1], "strides"):
         *others, mask, repeats, params = arguments
         return others, Extent(0, mask, repeats, params.strides())
+    if arguments[-1] is None:  # a count that gives way to SetVectorMask's
+        return arguments[:-1], Extent(0, None, 1, [(1, 8)] * 2)
     return arguments[:-1], Extent(arguments[-1])
 
 
@@ -73,49 +75,22 @@ def apply(
         sources.insert(0, Operand(core, dst.tensor, dst.selection))
     if not lanes.issue(core, where, op, dst, *sources, operand=(*scalars, extent.traced(shape))):
         return
-    if not _is_entangled(dst, sources):
+    for source in sources:
+        overlap.check_elementwise(core, where, op, shape, dst, source)
+    feeds_itself = any(
+        overlap.spans_meet(dst, each) and (dst.selection.has_repeats or each.selection.has_repeats)
+        for each in sources
+    )
+    if not feeds_itself:
         dst.store(function(*(each.load() for each in sources)), lanes.any_undefined(*sources))
         return
-    # A later repeat may read what an earlier one wrote, so take them in turn.
     ends = np.cumsum(shape.active.sum(axis=1))
-    for start, end in zip([0, *ends], ends, strict=False):
+    for start, end in zip([0, *ends], ends, strict=False):  # one repeat at a time
         to, *parts = (
             Operand(core, each.tensor, Selection(each.selection.offsets[start:end]))
             for each in (dst, *sources)
         )
-        if any(_overlaps_in_part(to, part) for part in parts):
-            message = f"the destination of {op} overlaps a source in part"
-            fix = "they must be the very same elements, or lie apart"
-            core.report(Kind.BAD_ARGUMENT, where, message, fix)
         to.store(function(*(each.load() for each in parts)), lanes.any_undefined(*parts))
-
-
-def _is_entangled(dst: Operand, sources: Sequence[Operand]) -> bool:
-    start, end = dst.span
-    return any(
-        source.span[0] < end
-        and start < source.span[1]
-        and (dst.selection.has_repeats or not _are_the_same(dst, source))
-        for source in sources
-    )
-
-
-def _are_the_same(a: Operand, b: Operand) -> bool:
-    if a.tensor.dtype.size != b.tensor.dtype.size or a.span != b.span:
-        return False
-    return a.selection is b.selection or np.array_equal(_addresses(a), _addresses(b))
-
-
-def _overlaps_in_part(dst: Operand, source: Operand) -> bool:
-    """Narrowing in place is no such overlap: it writes only what it has already read."""
-    size = max(dst.tensor.dtype.size, source.tensor.dtype.size)
-    if dst.tensor.dtype.size < size or _are_the_same(dst, source):
-        return False
-    return bool(np.isin(_addresses(dst) // size, _addresses(source) // size).any())
-
-
-def _addresses(operand: Operand) -> NDArray[np.intp]:
-    return operand.tensor._address + operand.selection.offsets * operand.tensor.dtype.size
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,7 +111,10 @@ class Elementwise:
         mixed = self.widens and (dst.dtype, dtype) == (float32, float16)
         check_operands(core, where, self.name, 0, *tensors[mixed:])
         require_dtype(core, where, self.name, dtype, self.dtypes)
-        scalars = [dtype.convert(each) for each in operands[len(tensors) :]]
+        scalars = [scalar_of(core, where, dtype, each) for each in operands[len(tensors) :]]
+        if self.name.startswith("Shift") and not 0 <= operands[-1] <= 8 * dtype.size:
+            message = f"{self.name} by {operands[-1]}: a {dtype} shifts by 0 to {8 * dtype.size}"
+            raise core.fatal(Kind.BAD_ARGUMENT, where, message)
 
         def function(*values: NDArray[Any]) -> Any:
             if mixed:
@@ -170,6 +148,7 @@ class Elementwise:
         touch_local(core, access, src1, b + nbytes, False)
         touch_local(core, access, dst, to + nbytes, True)
         core.work_bytes += nbytes
+        core.mask, core.counts_elements = FULL_MASK, False
         ub.define(to, to + nbytes)
         elements, to, a, b = ub.elements[dtype], to // size, a // size, b // size
         operands = elements[a : a + count], elements[b : b + count], elements[to : to + count]
@@ -196,7 +175,7 @@ def _generate(
     extent = Extent(0, first, rest[0], [(rest[1], rest[2])]) if rest else Extent(first)
     shape = extent.lanes(core, where, dst.dtype.size)
     (to,) = extent.operands(core, shape, [dst])
-    value: Any = dst.dtype.convert(scalar)
+    value: Any = scalar_of(core, where, dst.dtype, scalar)
     if lanes.issue(core, where, op, to, operand=(dst.dtype.to_python(value), extent.traced(shape))):
         to.store((np.flatnonzero(shape.active) + value).astype(value.dtype) if counting else value)
 

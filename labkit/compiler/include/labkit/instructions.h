@@ -1,38 +1,21 @@
 // The instructions that are not in the generated labkit/forms.h.
 #pragma once
 
+#include <cassert>
+
 #include "labkit/forms.h"
 
 enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
 
-// The real compiler has these without any header.
-template <typename A, typename B, typename Both = std::common_type_t<A, B>>
-constexpr Both min(A a, B b) { return Both(b) < Both(a) ? Both(b) : Both(a); }
-template <typename A, typename B, typename Both = std::common_type_t<A, B>>
-constexpr Both max(A a, B b) { return Both(a) < Both(b) ? Both(b) : Both(a); }
+// The real compiler has these without any header. The empty pack lets a program's own win.
+template <typename A, typename B, typename... None, typename Both = decltype(A() + B())>
+constexpr Both min(A a, B b, None...) { return Both(b) < Both(a) ? Both(b) : Both(a); }
+template <typename A, typename B, typename... None, typename Both = decltype(A() + B())>
+constexpr Both max(A a, B b, None...) { return Both(a) < Both(b) ? Both(b) : Both(a); }
 
 inline void pipe_barrier(pipe_t pipe, LABKIT_WHERE) { labkit::Emit("PipeBarrier", where, pipe); }
 
-#ifdef LABKIT_DEVICE_PASS
-#undef assert
-#define assert(condition, ...) \
-    ((condition) ? void() : labkit::Emit("assert", labkit::Where::Here(), __func__, #condition, ##__VA_ARGS__))
-#else
-#undef assert
-#define assert(condition, ...) labkit::HostAssert(bool(condition), #condition)
-#endif
 #define ascendc_assert(...) assert(__VA_ARGS__)
-
-namespace labkit {
-
-inline void HostAssert(bool holds, const char* condition, LABKIT_WHERE)
-{
-    if (holds) return;
-    fprintf(stderr, "%s:%d: Assertion `%s' failed.\n", where.file, where.line, condition);
-    __builtin_abort();
-}
-
-}  // namespace labkit
 
 namespace AscendC {
 
