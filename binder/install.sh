@@ -20,8 +20,10 @@ install_torch() {
     fi
     # On Linux, plain torch is a CUDA build of several GB.
     pinned "$torch+cpu" 2>/dev/null && return
-    pinned --no-deps --retries 1 --index-url "${TORCH_INDEX:-https://download.pytorch.org/whl/cpu}" \
-        "$torch+cpu" && pinned "$torch+cpu"
+    # Only torch itself comes from that index; what it needs comes from the usual ones.
+    "$python" -m pip install --quiet --disable-pip-version-check --no-deps --retries 1 \
+        --index-url "${TORCH_INDEX:-https://download.pytorch.org/whl/cpu}" "$torch+cpu" &&
+        pinned "$torch+cpu"
 }
 
 if [ $# -gt 1 ]; then

@@ -1,6 +1,7 @@
 """Ascend C kernels, compiled and then called from Python."""
 
 import ctypes
+import sys
 
 import numpy as np
 import psutil
@@ -204,3 +205,17 @@ def test_a_fault_is_reported_and_the_next_launch_works(capsys, monkeypatch, name
     assert psutil.Process().children() == []
     kernel[1](out, False)
     assert out[0] == 7
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="it is found by the Linux linker's symbols")
+@pytest.mark.parametrize("declaration", ["int scale = 2;", "int scale;", "static int scale = 2;"])
+def test_a_global_variable_is_not_portable_but_a_constant_is(declaration):
+    text = f"""{declaration}
+        const int table[] = {{1, 2}};
+        const char* const names[] = {{"a", "b"}};
+        __global__ __aicore__ void kernel(__gm__ int* out) {{
+            *out = table[block_idx] + *names[block_idx];
+            *out += scale++;  // HERE
+        }}"""
+    (finding,) = findings_of(labkit.ascendc(text).kernel[1], np.zeros(1, np.int32))
+    assert (finding.kind, finding.where[1]) == ("not-portable", marked_line(text))

@@ -35,10 +35,16 @@ def test_both_styles_run_and_build_without_warnings(tmp_path, compiler):
         "[AIV Block 1/2] room for 64, a<<<b>>>(c)",
         "3 21",
     ]
+    raw = tmp_path / "raw.asc"
+    copies = "half h[2] = {}; memcpy(at, h, 4); memset(at, 0, 8); *(half*)(at + 90) = h[0];"
+    launch = "Raw<<<1>>>(device);"
+    raw.write_text(f"__global__ void Raw(int* at) {{ {copies} }}\n" + FRAME.format(launch))
+    quietly = env | {"CXX": compiler}
+    assert "raw.asc:1: error[out-of-bounds]" in labkit_command("run", raw, env=quietly).stderr
     crash = tmp_path / "crash.asc"
     crash.write_text(FRAME.format("Store<<<1, 0, stream>>>(nullptr, 0);"))
     line = marked_line(FRAME, "STORE")
-    assert f"crash.asc:{line}: error[crash]" in labkit_command("run", crash, env=env).stderr
+    assert labkit_command("run", crash, env=env).stderr.startswith(f"{crash}:{line}: error[crash]")
 
 
 FRAME = """#include <cstdio>

@@ -31,4 +31,4 @@ def get_recent_err_msg() -> str | None:
 
 
 def __getattr__(name: str) -> object:
-    raise _NotEmulated("acl", name, globals())
+    raise _NotEmulated("acl", name, __all__)

@@ -35,6 +35,7 @@ def api(name: str, outputs: int = 0) -> Callable[[Callable[..., Any]], Callable[
                     results, span.status = (0,) * outputs, error.status
             return (*results, span.status) if outputs else span.status
 
+        vars(call)["is_acl_call"] = True
         return call
 
     return decorate

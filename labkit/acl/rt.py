@@ -201,5 +201,8 @@ def get_mem_info(attr: int) -> tuple[int, int]:
     return runtime.soc.memory_bytes - runtime.memory.used, runtime.soc.memory_bytes
 
 
+__all__ = [name for name, value in list(globals().items()) if hasattr(value, "is_acl_call")]
+
+
 def __getattr__(name: str) -> object:
-    raise NotEmulated("acl.rt", name, globals())
+    raise NotEmulated("acl.rt", name, __all__)

@@ -66,4 +66,4 @@ def _read(name: str, ptr: int, size: int) -> NDArray[np.uint8]:
 
 
 def __getattr__(name: str) -> object:
-    raise NotEmulated("acl.util", name, globals())
+    raise NotEmulated("acl.util", name, __all__)

@@ -2,11 +2,12 @@
 
 import importlib.metadata
 import platform
+import shlex
 import sys
 from collections.abc import Callable
 
 _NEEDED = ("numpy", "psutil", "pyelftools", "jupyterlab", "ipykernel", "ipywidgets", "pillow")
-_PIP = f"{sys.executable} -m pip install"
+_PIP = f"{shlex.quote(sys.executable)} -m pip install"
 _PROBE = """
 #include "kernel_operator.h"
 __global__ __aicore__ void probe(__gm__ int32_t* out) { out[0] = 41 + AscendC::GetBlockNum(); }

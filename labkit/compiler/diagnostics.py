@@ -17,6 +17,8 @@ _NOT_EMULATED = re.compile(
     r"(member|type|template)\b.*'AscendC|'AscendC.*(member|type)"
     r"|'(acl|[A-Z])\w+' (was not declared|does not name)|undeclared identifier '(acl|[A-Z])"
 )
+_NO_LAUNCH = re.compile(r"(too few arguments.*\(|to ')labkit::Launch")
+_HOW_TO_LAUNCH = "a kernel is launched as kernel<<<blocks, nullptr, stream>>>(every argument)"
 # What the rewriting of kernels adds, which the learner never wrote.
 _PLUMBING = re.compile(r"(, )?labkit::Where|labkit::Launch(, )?|labkit_(?=printf)")
 
@@ -41,11 +43,7 @@ class _Diagnostic:
     notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        message = self.message
-        if re.search(
-            r"(too few arguments.*\(|to ')labkit::Launch", " ".join([message, *self.notes])
-        ):
-            message = "a kernel is launched as kernel<<<blocks, nullptr, stream>>>(every argument)"
+        message = _HOW_TO_LAUNCH if _NO_LAUNCH.search(self.message) else self.message
         lines = [f"{source.describe(self.where)}: {self.severity}: {message}"]
         if text := source.line_at(self.where):
             lines.append(f"  {self.where[1]:>4} | {text}")
@@ -78,6 +76,8 @@ def explain(log: str, rename: Callable[[str], str]) -> str:
                 instantiated_from = instantiated_from or (where if theirs else None)
             elif found and theirs and not is_learners(found[-1].where[0]):  # clang afterwards
                 found[-1].where = where
+            elif found and "viable: requires" in message and "__global__" in source.line_at(where):
+                found[-1].message = _HOW_TO_LAUNCH
             elif found and _USEFUL_NOTE.search(message):
                 found[-1].notes.append(message.strip())
     errors = [each for each in found if each.severity == "error"]

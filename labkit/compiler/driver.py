@@ -21,7 +21,7 @@ _STAND_IN = "labkit-source.asc"
 
 # Without optimisation, compiling is quickest and every access keeps its line.
 _OBJECT_FLAGS = ("-std=c++17", "-O0", "-gdwarf-4", "-g1", "-fPIC", "-ffunction-sections", "-pipe")
-_DEVICE_FLAGS = ("-fsanitize=thread", "-fvisibility=hidden", "-fdata-sections")
+_DEVICE_FLAGS = ("-fsanitize=thread", "-fno-builtin", "-fvisibility=hidden", "-fdata-sections")
 
 
 @dataclass(frozen=True)

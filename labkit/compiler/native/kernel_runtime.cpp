@@ -8,6 +8,10 @@
 
 int64_t block_idx;
 
+#ifdef __linux__
+extern "C" __attribute__((visibility("hidden"))) char __dso_handle, _end;
+#endif
+
 extern "C" void labkit_choose_instance() __attribute__((weak));
 void labkit_choose_instance() {}  // compiler/kernels.py adds a real one to instantiate a template
 
@@ -33,6 +37,7 @@ int64_t* words;
 size_t capacity, used, complete;  // `complete` words belong to whole instructions
 int64_t blockCount, nextHandle;
 bool minting, running;
+bool issuing;  // this file's own copies reach the hooks too, and are not the kernel's
 
 void Flush(WorkerMessage kind)
 {
@@ -46,6 +51,16 @@ void ReportFault(int, siginfo_t* info, void*)
     Flush(BATCH);
     channel.Send(FAULT, &fault, sizeof fault);
     _exit(1);
+}
+
+// The library's own writable data. Constants lie elsewhere.
+bool IsGlobalVariable([[maybe_unused]] const void* pointer)
+{
+#ifdef __linux__
+    return pointer > &__dso_handle && pointer < &_end && pointer != &block_idx && pointer != &latestPipe;
+#else
+    return false;
+#endif
 }
 
 void SendDescription()
@@ -128,6 +143,7 @@ void PutText(const char* text)
 
 void Begin(const char* op, const char* signature, bool mints, Where where)
 {
+    issuing = true;
     size_t slot = (reinterpret_cast<size_t>(op) + 61 * static_cast<size_t>(where.line)) % SITE_SLOTS;
     Site& site = sites[slot];
     if (site.op != op || site.signature != signature || site.file != where.file || site.line != where.line) {
@@ -148,6 +164,7 @@ int64_t End()
 {
     complete = used = running ? used : 0;
     if (complete >= BATCH_WORDS) Flush(BATCH);
+    issuing = false;
     return minting ? nextHandle++ : 0;
 }
 
@@ -162,6 +179,7 @@ int64_t EndAndWait()
         Flush(QUESTION);
         channel.Read(&answer, sizeof answer);
     }
+    issuing = false;
     return answer.value;
 }
 
@@ -169,10 +187,15 @@ int64_t EndAndWait()
 void BeforeAccess(const void* pointer, size_t size, bool writing, void* caller)
 {
     int64_t address = reinterpret_cast<int64_t>(pointer);
-    if (address < MEMORY_BASE || address >= MEMORY_END || size == 0) return;
+    bool inMemory = address >= MEMORY_BASE && address < MEMORY_END && size > 0;
+    if (!inMemory && !IsGlobalVariable(pointer)) return;
     // With no file, the line is a code offset, which Python looks up.
     Where where{"", static_cast<int>(reinterpret_cast<int64_t>(caller) - LoadAddress() - 1)};
-    Ask<int64_t>("RawAccess", where, address, size, writing);
+    if (inMemory) {
+        Ask<int64_t>("RawAccess", where, address, size, writing);
+    } else if (running && !issuing) {
+        Emit("GlobalVariable", where);
+    }
 }
 
 }  // namespace labkit

@@ -36,6 +36,15 @@ def raw_access(core: Core, where: Location, address: int, nbytes: int, writing: 
     touch(core, where, "Store" if writing else "Load", bytes_there, nbytes, bool(writing))
 
 
+def global_variable(core: Core, where: Location) -> None:
+    """A C++ kernel has used a global or static variable that is not constant."""
+    core.issue("GlobalVariable", S, where)
+    message = (
+        "the kernel uses a global or static variable, and does not see what the host put there"
+    )
+    core.report(Kind.NOT_PORTABLE, where, message, "make it constexpr, or pass it as an argument")
+
+
 def _element(core: Core, where: Location, tensor: Tensor, index: int) -> Tensor:
     if type(index) is not int:
         index = whole_number(core, where, "an index", index, least=None)

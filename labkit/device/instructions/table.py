@@ -248,6 +248,7 @@ BY_HAND: dict[str, Callable[..., Any]] = {
     "GetValue": scalar.get_value,
     "SetValue": scalar.set_value,
     "RawAccess": scalar.raw_access,
+    "GlobalVariable": scalar.global_variable,
     "printf": debug.printf,
     "assert": debug.failed_assert,
 }

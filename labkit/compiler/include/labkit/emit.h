@@ -22,6 +22,8 @@ int64_t End();  // the handle that the instruction mints, if it does
 int64_t EndAndWait();
 int64_t BlockCount();
 
+inline void* latestPipe;  // for GetTPipePtr
+
 // An object that lives on the Python side. It is named before it exists, so nobody waits for it.
 struct Handle {
     int64_t id = 0;

@@ -47,19 +47,11 @@ int labkit_printf([[maybe_unused]] labkit::Format format, [[maybe_unused]] Value
     return 0;
 }
 
-// The C library is not compiled with the hooks that check raw accesses to global memory.
-extern "C" void* __tsan_memcpy(void* to, const void* from, size_t size);
-extern "C" void* __tsan_memmove(void* to, const void* from, size_t size);
-extern "C" void* __tsan_memset(void* to, int byte, size_t size);
-
 namespace std {
-using ::__tsan_memcpy, ::__tsan_memmove, ::__tsan_memset, ::labkit_printf;
+using ::labkit_printf;
 }
 
 #define printf(...) labkit_printf(__VA_ARGS__)
-#define memcpy(...) __tsan_memcpy(__VA_ARGS__)
-#define memmove(...) __tsan_memmove(__VA_ARGS__)
-#define memset(...) __tsan_memset(__VA_ARGS__)
 
 namespace AscendC {
 using ::labkit_printf;

@@ -82,7 +82,7 @@ public:
     TPipe(LABKIT_WHERE) : made_(where)
     {
         labkit::Emit("TPipe", where);
-        latest = this;
+        labkit::latestPipe = this;
     }
 
     TPipe(const TPipe&) = delete;
@@ -113,8 +113,6 @@ public:
     template <HardEvent Event>
     void ReleaseEventID(TEventID id, LABKIT_WHERE) { labkit::Emit("ReleaseEventID", where, Event, id); }
 
-    static inline TPipe* latest = nullptr;
-
     void Reset(LABKIT_WHERE) { labkit::Emit("TPipe.Reset", where); }
 
     void Destroy(LABKIT_WHERE)
@@ -130,7 +128,7 @@ private:
 
 }  // namespace AscendC
 
-inline AscendC::TPipe* GetTPipePtr() { return AscendC::TPipe::latest; }
+inline AscendC::TPipe* GetTPipePtr() { return static_cast<AscendC::TPipe*>(labkit::latestPipe); }
 
 namespace AscendC {
 using ::GetTPipePtr;
