@@ -47,6 +47,7 @@ void Flush(WorkerMessage kind)
 
 void ReportFault(int, siginfo_t* info, void*)
 {
+    running = false;  // this stack is a global variable, which the hooks would report
     Fault fault = CaptureFault(info);
     Flush(BATCH);
     channel.Send(FAULT, &fault, sizeof fault);
