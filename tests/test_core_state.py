@@ -222,3 +222,20 @@ def test_ordinary_cpp_keeps_its_meaning():
     out = np.zeros(1, np.float32)
     kernel[1](out)
     assert out[0] == 42.5
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        "asc.data_copy(a, b[56], 8)",
+        "asc.adds(a, b[56], 1, 8)",
+        "asc.data_copy(a, x[96], 8)",
+        "asc.data_copy_pad(a, x, asc.DataCopyExtParams(1, 4), asc.DataCopyPadExtParams())",
+    ],
+)
+def test_bytes_that_were_defined_can_become_garbage_again(tmp_path, spoil):
+    text = f"""
+        asc.data_copy(a, x, 64); asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        {spoil}
+        a.get_value(7)"""
+    assert run(tmp_path, "python", [text])[0][-1].kind == "uninitialized"

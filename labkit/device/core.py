@@ -108,8 +108,11 @@ class Core:
         if pipe == S:
             for clock in self.clocks.values():
                 join(clock, finished)
-        else:
-            join(self.clocks[pipe], finished)
+            return
+        clock = self.clocks[pipe]
+        for agent in finished:  # `join`, spelled out for speed
+            if agent not in clock or clock[agent] < finished[agent]:
+                clock[agent] = finished[agent]
 
     def drain(self, pipe: int | None = None) -> None:
         """Let a pipe finish its work before it goes on; with None, all wait for all."""

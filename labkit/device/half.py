@@ -17,8 +17,8 @@ _LARGE = 0x7800  # 32768.0: from here on lie infinity, NaN and sums that can ove
 _SMALLEST_DOUBLE = 5e-324
 
 # As arrays, constants cost numpy no conversion.
-_ONE, _SIXTEEN, _EXTRA_BITS, _ALMOST_HALF, _SIGN, _FLOAT16_BITS = (
-    np.array(value).astype(np.int32) for value in (1, 16, 13, 0xFFF, 0x8000, 0x8FFFE000)
+_ONE, _EXTRA_BITS, _ALMOST_HALF, _SIGN_DISTANCE, _FLOAT16_BITS = (
+    np.array(value, np.uint32) for value in (1, 13, 0xFFF, 0x40000 - 0x8000, 0x8FFFE000)
 )
 
 
@@ -41,11 +41,10 @@ def add_or_subtract(
     x += y
     x += _ALMOST_HALF
 
-    np.right_shift(x, _SIXTEEN, y)  # move the sign and the rest back
-    y &= _SIGN
-    x >>= _EXTRA_BITS
-    x |= y
-    out.view(_INT16)[...] = x
+    x >>= _EXTRA_BITS  # the sign is now bit 18, and belongs in bit 15:
+    np.subtract(x, _SIGN_DISTANCE, y)  # this moves it there, and makes a positive number huge
+    np.minimum(x, y, out=x)
+    out.view(_UINT16)[...] = x
 
 
 def _has_large(bits: NDArray[Any]) -> bool:
@@ -56,5 +55,5 @@ def _has_large(bits: NDArray[Any]) -> bool:
 
 @lru_cache(maxsize=4)
 def _scratch(count: int) -> tuple[NDArray[Any], ...]:
-    both = np.empty((2, count), np.int32)
+    both = np.empty((2, count), np.uint32)
     return both, *both, *both.view(np.float32)

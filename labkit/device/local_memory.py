@@ -30,7 +30,7 @@ class _TypedViews(dict[DataType, NDArray[Any]]):
 
 
 class UnifiedBuffer:
-    __slots__ = ("bytes", "elements", "history", "size", "undefined")
+    __slots__ = ("bytes", "defined_below", "elements", "history", "size", "undefined")
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -39,11 +39,26 @@ class UnifiedBuffer:
         """The same bytes as an array of any element type."""
         self.undefined = bytearray([1]) * size
         """1 for each byte that was never written, or was computed from such bytes."""
+        self.defined_below = 0
+        """No byte below here is undefined. After the first tiles, that spares every search."""
         self.history = History()
 
+    def any_undefined(self, start: int, end: int) -> bool:
+        return end > self.defined_below and self.undefined.find(1, start, end) >= 0
+
     def define(self, start: int, end: int) -> None:
-        if self.undefined.find(1, start, end) >= 0:
+        if end > self.defined_below and self.undefined.find(1, start, end) >= 0:
             self.undefined[start:end] = bytes(end - start)
+            if start <= self.defined_below:
+                self.defined_below = self.undefined.find(1, end) % (self.size + 1)  # -1: the end
+
+    def mark(self, start: int, flags: bytes | bytearray) -> None:
+        """Overwrite part of `undefined`."""
+        self.undefined[start : start + len(flags)] = flags
+        self.distrust(start)
+
+    def distrust(self, start: int) -> None:
+        self.defined_below = min(self.defined_below, start)
 
 
 class Buffer:

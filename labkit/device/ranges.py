@@ -31,7 +31,7 @@ class RangeSet:
 
     def overlaps(self, start: int, end: int) -> bool:
         edges = self.edges
-        if not edges or start >= edges[-1] or start >= end:
+        if not edges or end <= edges[0] or start >= edges[-1] or start >= end:
             return False
         index = bisect_right(edges, start)
         return index % 2 == 1 or edges[index] < end

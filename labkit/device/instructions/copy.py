@@ -88,7 +88,7 @@ def data_copy_pad(
         shadow = b"\0" if padding.is_pad and (left or right) else b"\1"
         for low, high in ((start, start + left), (start + left + length, start + padded)):
             ub.bytes[low:high] = (filler * padded)[low % size :][: high - low]
-            ub.undefined[low:high] = shadow * (high - low)
+            ub.mark(low, shadow * (high - low))
 
     rows = Rows(params.block_count, length, *pitches)
     _copy_rows(core, where, "DataCopyPad", dst, src, rows, copy_in_padded if padding else None)
@@ -171,10 +171,11 @@ def _fetch(core: Core, access: Access, to: int, src: Tensor, nbytes: int) -> Non
     ub, start = core.ub, src._address
     allocation, end = touch_global(core, access, src, start + nbytes, False)
     stop = to + end - start
-    ub.define(to, stop)
+    if stop > ub.defined_below:
+        ub.define(to, stop)
     if allocation.unwritten.overlaps(start, end):
         for low, high in core.memory.poison(allocation, start, end):
-            ub.undefined[to + low - start : to + high - start] = b"\1" * (high - low)
+            ub.mark(to + low - start, b"\1" * (high - low))
     ub.bytes[to:stop] = core.memory.bytes[start - BASE : end - BASE]
     core.trace.bytes_in += nbytes
 
@@ -184,7 +185,8 @@ def _copy_out(core: Core, access: Access, dst: Tensor, src: Tensor, nbytes: int)
     touch_local(core, access, src, origin + nbytes, False)
     allocation, end = touch_global(core, access, dst, start + nbytes, True)
     payload_end = origin + (end if end < allocation.end else allocation.end) - start
-    if payload_end > origin and (first := ub.undefined.find(1, origin, payload_end)) >= 0:
+    if payload_end > origin and ub.any_undefined(origin, payload_end):
+        first = ub.undefined.find(1, origin, payload_end)
         last = ub.undefined.rfind(1, origin, payload_end) + 1
         part = describe(core, dst, start + first - origin, start + last - origin)
         core.report(
@@ -207,4 +209,4 @@ def _copy_within(core: Core, access: Access, dst: Tensor, src: Tensor, nbytes: i
     touch_local(core, access, src, origin + nbytes, False)
     touch_local(core, access, dst, to + nbytes, True)
     ub.bytes[to : to + nbytes] = ub.bytes[origin : origin + nbytes]
-    ub.undefined[to : to + nbytes] = ub.undefined[origin : origin + nbytes]
+    ub.mark(to, ub.undefined[origin : origin + nbytes])

@@ -158,13 +158,15 @@ class Operand:
 
     def undefined(self) -> Flags | None:
         """Which elements hold or come from never-written bytes; None if none does."""
-        if self._ub.undefined.find(1, *self.span) < 0:
+        if not self._ub.any_undefined(*self.span):
             return None
         return np.asarray(self._shadow()[self.selection.index], np.bool_)
 
     def store(self, values: Any, undefined: Flags | None = None) -> None:
         self._at(self._ub.elements[self.tensor.dtype])[self.selection.index] = values
-        if undefined is not None or self._ub.undefined.find(1, *self.span) >= 0:
+        if undefined is not None:
+            self._ub.distrust(self.span[0])
+        if undefined is not None or self._ub.any_undefined(*self.span):
             shadow = self._shadow()
             ones = np.frombuffer(b"\1" * shadow.itemsize, shadow.dtype)
             shadow[self.selection.index] = 0 if undefined is None else ones * undefined

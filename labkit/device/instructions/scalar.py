@@ -62,7 +62,7 @@ def touch(
         touch_local(core, access, element, end, writing, alignment=element.dtype.size)
         if writing:
             core.ub.define(start, end)
-        elif core.ub.undefined.find(1, start, end) >= 0:
+        elif core.ub.any_undefined(start, end):
             _warn_undefined(core, access, element, end)
         return core.ub.bytes[start:end]
     allocation, _ = touch_global(core, access, element, end, writing)

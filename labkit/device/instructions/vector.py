@@ -137,8 +137,8 @@ class Elementwise:
             and count > 0
             and (a == to or not -nbytes < a - to < nbytes)
             and (b == to or not -nbytes < b - to < nbytes)
-            and ub.undefined.find(1, a, a + nbytes) < 0
-            and ub.undefined.find(1, b, b + nbytes) < 0
+            and not ub.any_undefined(a, a + nbytes)
+            and not ub.any_undefined(b, b + nbytes)
         ):
             self.run(core, where, dst, src0, src1, count)
             return
