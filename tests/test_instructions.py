@@ -198,6 +198,7 @@ def converted(value, origin, target, rounding):
     return float(min(max(rounding(Fraction(value) / step) * step, -largest), largest))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pair", CONVERSIONS)
 @settings(max_examples=2)
 @given(data=st.data(), seed=seeds)

@@ -88,6 +88,7 @@ CASES = {
 
 
 @needs_compiler
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_host_programs(capsys, name):
     code, output, kind, mark = CASES[name]
