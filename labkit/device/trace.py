@@ -52,6 +52,11 @@ class Instruction(NamedTuple):
     def pipe(self) -> Pipe:
         return Pipe(self.agent % AGENTS_PER_BLOCK)
 
+    @property
+    def is_masked(self) -> bool:
+        """Whether it has a mask and strides, so that its spans take in bytes it never touches."""
+        return type(self.operand) is tuple and type(self.operand[-1]) is tuple
+
 
 _NAME_IN_SOURCE = re.compile(
     r"(?:InitBuffer|init_buffer)\s*\(\s*(?:\w+=|this->|self\.)?([\w.\[\]]+)|(\w+)\s*[=(](?!=)"

@@ -37,11 +37,11 @@ def origins(launch: Launch, labels: Mapping[str, int]) -> dict[str, NDArray[np.u
                 sources = [view(local, *read) for read in reads]
                 if not sources:
                     label: Any = FOREIGN
-                elif not _has_gaps(instruction) and {len(s) for s in sources} == {end - start}:
+                elif not instruction.is_masked and {len(s) for s in sources} == {end - start}:
                     label = np.bitwise_or.reduce(sources)
                 else:  # not element for element: any byte may come from any other
                     label = np.bitwise_or.reduce(np.concatenate(sources))
-                    label = label & ~np.uint8(FOREIGN) if _has_gaps(instruction) else label
+                    label = label & ~np.uint8(FOREIGN) if instruction.is_masked else label
                 view(local, start, end)[:] = label
     return after
 
@@ -53,11 +53,6 @@ def _moves(instruction: Instruction) -> list[tuple[tuple[ByteRange, ...], ByteRa
     (to, _), (origin, _) = *instruction.writes, *instruction.reads
     starts = ((origin + n * rows.src_pitch, to + n * rows.dst_pitch) for n in range(rows.number))
     return [(((a, a + rows.nbytes),), (b, b + rows.nbytes)) for a, b in starts]
-
-
-def _has_gaps(instruction: Instruction) -> bool:
-    """A masked instruction's spans take in bytes that it never reads, such as padding."""
-    return type(instruction.operand) is tuple and type(instruction.operand[-1]) is tuple
 
 
 def last_writer(

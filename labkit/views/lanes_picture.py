@@ -29,7 +29,7 @@ _LEFT, _BLOCK_WIDTH, _GAP, _ROW_HEIGHT, _ROWS_SHOWN = 70, 96, 6, 22, 8
 def draw(launch: Launch | None) -> Scene:
     """Core 0's first element-wise instruction that has a mask."""
     issued = launch.cores[0].instructions() if launch and launch.cores else ()
-    found = next((i for i in issued if i.op in _DRAWN and type(i.operand[-1]) is tuple), None)
+    found = next((i for i in issued if i.op in _DRAWN and i.is_masked), None)
     if found:
         scene = _instruction(found)
     else:
